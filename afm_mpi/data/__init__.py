@@ -1,0 +1,1 @@
+"""Tables of samples, from memory or from files, as blocks of rows that any rank can read."""
