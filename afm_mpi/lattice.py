@@ -34,7 +34,7 @@ class Lattice:
         """The near neighbours of a range of units: int32, (units, degree), and -1 where there is none."""
         units = np.arange(start, self.units if stop is None else stop, dtype=np.int32)
         row, column = np.divmod(units, np.int32(self.columns))
-        steps = [(0, -1), (0, 1), (-1, 0), (1, 0)]
+        steps: list[tuple[int, int | np.ndarray]] = [(0, -1), (0, 1), (-1, 0), (1, 0)]
         if self.hexagonal:
             aside = 2 * (row & 1) - 1
             steps += [(-1, aside), (1, aside)]

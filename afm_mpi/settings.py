@@ -96,7 +96,7 @@ class Settings:
     cascade_threshold: int | None = _setting(
         None,
         int,
-        "θ: grains at which a unit fires. By default the number of near links.",
+        "θ: grains at which a unit fires. By default its near links.",
         least=1,
         most=1000,
         paper=True,

@@ -27,7 +27,7 @@ async def supervise(node: Node, program: Program[Result]) -> Result:
     report = None if failure is None else [failure.status, str(failure)]
     previous = None
     while True:
-        state = await combine(node, [node.departures, node.arrivals, report], _merge)
+        state: list[Any] = await combine(node, [node.departures, node.arrivals, report], _merge)
         departures, arrivals, verdict = state
         # After a failure a rank may still pass on a halt, so only a repeated count is final.
         if departures == arrivals and (verdict is None or state == previous):

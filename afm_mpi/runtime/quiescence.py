@@ -40,6 +40,7 @@ async def drain(
     async def serve_until_wave(source: int) -> Wave:
         while True:
             served = False
+            entry: tuple[int, Any] | None
             for kind in kinds:
                 while (entry := node.take(kind)) is not None:
                     await call(handle, *entry)

@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
 
@@ -97,15 +97,19 @@ def _across(join: Callable[..., Any]) -> Any:
     return operation
 
 
-def _bind(symbol: Callable[..., Any], operation: Any) -> None:
-    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
-    def choose(first: Any, second: Any) -> Any:
-        return (lambda first, second: operation(first, second)) if first == second == _VECTOR else None
+def _bind(symbol: Callable[..., Any], instruction: str) -> None:
+    @type_callable(symbol)
+    def typing(context: Any) -> Any:
+        return lambda first, second: _VECTOR if first == second == _VECTOR else None
+
+    @lower_builtin(symbol, _VectorType, _VectorType)
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*values, flags=_FAST)
 
 
-_bind(operator.add, _lanewise(_add))
-_bind(operator.sub, _lanewise(lambda builder, first, second: builder.fsub(first, second, flags=_FAST)))
-_bind(operator.mul, _lanewise(lambda builder, first, second: builder.fmul(first, second, flags=_FAST)))
+_bind(operator.add, "fadd")
+_bind(operator.sub, "fsub")
+_bind(operator.mul, "fmul")
 
 lesser = _lanewise(_lesser)  # lane by lane; the second wins against NaN
 gap = _lanewise(_gap)  # first - second, but 0 where the first is missing
