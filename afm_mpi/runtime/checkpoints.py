@@ -134,7 +134,8 @@ class Checkpoints:
         """
         now = self._node.clock()
         reason = caught_signal() or ("the time limit" if now >= self._deadline else "")
-        reason, due = await combine(self._node, [reason, now >= self._next_save], _either)
+        wishes: list[Any] = [reason, now >= self._next_save]
+        reason, due = await combine(self._node, wishes, _either)
         if reason or due:
             await self._save(snapshot())
         if reason:

@@ -24,7 +24,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -33,13 +33,13 @@ import click
 
 from afm_mpi.runtime.errors import Failure, InputError, Stopped
 from afm_mpi.runtime.launch import detect_launch, join_world, limit_threads
+from afm_mpi.runtime.stops import SILENCE_SECONDS
 
 if TYPE_CHECKING:
-    from afm_mpi.runtime.node import Node
+    from afm_mpi.runtime.node import Node, Program
 
 Result = TypeVar("Result")
 
-SILENCE_SECONDS = 1800.0
 INTERRUPTED = 130
 
 
@@ -52,7 +52,7 @@ class Job:
     silence: float = SILENCE_SECONDS
     has_run: bool = False
 
-    def run(self, program: Callable[["Node"], Awaitable[Result]]) -> Result:
+    def run(self, program: "Program[Result]") -> Result:
         """Run this rank's part of `program` on the transport that the launch calls for."""
         self.has_run = True
         if self.world is None:
@@ -64,13 +64,13 @@ class Job:
         return run_mpi(partial(_with_plain_errors, program), self.world, self.links, silence=self.silence)
 
 
-def run(program: Callable[["Node"], Awaitable[Result]]) -> Result:
+def run(program: "Program[Result]") -> Result:
     """Run ``program(node)`` on every rank of the job, and return this rank's result.
 
     Call it once in a command, on all ranks. A `Failure`, `OSError` or `MemoryError` on any
     rank becomes one message and the same exit status on all.
     """
-    return click.get_current_context().ensure_object(Job).run(program)
+    return click.get_current_context().obj.run(program)
 
 
 def report(results: Mapping[str, Any], text: str, as_json: bool) -> None:
@@ -122,7 +122,8 @@ def main(commands: click.Command, links: Any) -> NoReturn:
 
 def _invoke(commands: click.Command, job: Job) -> int:
     """Run the command line; if it ends before `run`, meet the other ranks in an empty program."""
-    status, failure = 0, None
+    status = 0
+    failure: Failure | None = None
     try:
         status = commands.main(prog_name=commands.name, obj=job, standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -144,7 +145,7 @@ def _invoke(commands: click.Command, job: Job) -> int:
     return status
 
 
-async def _with_plain_errors(program: Callable[["Node"], Awaitable[Result]], node: "Node") -> Result:
+async def _with_plain_errors(program: "Program[Result]", node: "Node") -> Result:
     try:
         return await program(node)
     except (OSError, MemoryError) as error:

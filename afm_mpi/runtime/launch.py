@@ -79,7 +79,7 @@ def join_world(launch: Launch) -> Any:
         ) from error
 
     vendor = MPI.get_vendor()[0]
-    if _init_would_crash(launch, vendor):
+    if _init_would_crash(launch, vendor, MPI.Get_library_version()):
         raise _mismatch(launch, vendor)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "suspicious MPI execution environment")  # said better below
@@ -89,10 +89,12 @@ def join_world(launch: Launch) -> Any:
     return MPI.COMM_WORLD
 
 
-def _init_would_crash(launch: Launch, vendor: str) -> bool:
-    if vendor != "Open MPI":
-        return launch.launcher == OPEN_MPI
-    return launch.launcher == SRUN and not {"PMIX_RANK", "PMI_RANK"} & set(os.environ)
+def _init_would_crash(launch: Launch, vendor: str, build: str) -> bool:
+    """Open MPI starts through PMIx; MPICH does only if configured so, which its version text tells."""
+    offered = "PMIX_RANK" in os.environ
+    if vendor == "Open MPI":
+        return launch.launcher == SRUN and not offered
+    return offered and "MPICH configure:" in build and "pmix" not in build
 
 
 def _mismatch(launch: Launch, vendor: str) -> InputError:

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from afm_mpi.runtime.command import SILENCE_SECONDS, Job
-from afm_mpi.runtime.stops import catch_stop_signals
+from afm_mpi.runtime.stops import SILENCE_SECONDS, catch_stop_signals
 
 Command = Callable[..., Any]
 
@@ -30,7 +29,7 @@ class Seconds(click.FloatRange):
 
 
 def _keep_silence(context: click.Context, _: click.Parameter, seconds: float) -> None:
-    context.ensure_object(Job).silence = seconds
+    context.obj.silence = seconds
 
 
 def _catch_signals(_: click.Context, __: click.Parameter, seconds: float | None) -> float | None:

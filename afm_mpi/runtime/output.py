@@ -105,6 +105,7 @@ async def claim_output(
                 f"rank {node.rank} cannot see {output.path}: all ranks must share its file system"
             )
         yield output
+        await total(node, 0)  # the others may still be reading the scratch space
 
 
 @contextmanager
@@ -130,9 +131,9 @@ def _resume_options(path: Path) -> str:
 def _take(path: Path) -> Workspace:
     """Lock the output that the user named."""
     path = path.expanduser()
-    if path.exists() and not path.is_file():
+    if os.path.exists(path) and not path.is_file():
         raise InputError(f"cannot write {path}: it is a folder or a device, not a file")
-    workspace = Workspace(Path(os.path.realpath(path)) if path.is_symlink() else path)
+    workspace = Workspace(Path(os.path.realpath(path)) if os.path.islink(path) else path)
     if not workspace.acquire(LOCK_PATIENCE_SECONDS):
         raise InputError(f"another job is writing {path}; wait for it to end, or choose another output")
     return workspace

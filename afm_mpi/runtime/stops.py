@@ -10,6 +10,7 @@ from types import FrameType
 # Not SIGUSR1, which MPICH has used itself.
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR2, signal.SIGINT)
 SLURM_MARGIN_SECONDS = 120.0
+SILENCE_SECONDS = 900.0  # after which a rank that sends nothing is taken for lost
 
 _STARTED = time.monotonic()
 _caught: list[signal.Signals] = []
