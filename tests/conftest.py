@@ -52,6 +52,15 @@ def _inside_mpirun(config):
     return config.getoption("--only-mpi") or config.getoption("--with-mpi")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "multirank: set on all tests that start mpirun, to try another MPI")
+
+
+def pytest_itemcollected(item):
+    if item.get_closest_marker("mpi") or "mpirun" in item.fixturenames:
+        item.add_marker("multirank")
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(session, config, items):
     tests = [item.nodeid for item in items if item.get_closest_marker("mpi")]

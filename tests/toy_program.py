@@ -59,7 +59,7 @@ async def count_up(node, output, steps, every, time_limit=None, after_step=lambd
         (saved.common["done"], saved.read("cells", start, stop)) if saved else (0, np.arange(start, stop))
     )
     for step in range(first, steps):
-        mine += step
+        mine[:] += step
         after_step(step)
         await checkpoints.offer(lambda done=step + 1: Snapshot({"done": done}, {"cells": (start, mine)}))
     result = await total(node, int(mine.sum()))

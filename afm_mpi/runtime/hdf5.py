@@ -20,6 +20,8 @@ import numpy as np
 from afm_mpi.runtime import __version__
 from afm_mpi.runtime.errors import InputError
 
+_LIBRARIES = ("numpy", "h5py", "numba", "mpi4py")
+
 
 @contextmanager
 def create_file(path: str | Path, kind: str, version: int) -> Iterator[h5py.File]:
@@ -67,11 +69,12 @@ def open_file(path: str | Path, kind: str, version: int) -> h5py.File:
     return file
 
 
-_LIBRARIES = ("numpy", "h5py", "numba", "mpi4py")
-
-
 def _check_stamp(file: h5py.File, path: str | Path, kind: str, version: int) -> None:
-    found_kind, found_version = file.attrs.get("kind"), file.attrs.get("format_version")
+    try:
+        stamp = dict(file.attrs)
+    except (OSError, KeyError, RuntimeError) as error:  # h5py's ways of reporting a failed checksum
+        raise InputError(f"{path} is damaged or incomplete: {error}") from error
+    found_kind, found_version = stamp.get("kind"), stamp.get("format_version")
     if not isinstance(found_kind, str) or not isinstance(found_version, np.integer):
         raise InputError(f"{path} is not a {kind} file: it lacks the attributes kind and format_version")
     if found_kind != kind:
@@ -112,7 +115,8 @@ class _PatientFile(io.FileIO):
 def _writing(path: str | Path, mode: str) -> Iterator[h5py.File]:
     with _PatientFile(path, "w+" if mode == "w" else "r+") as disk:
         try:
-            with h5py.File(disk, mode) as file:
+            # From HDF5 1.10 on, all metadata carries checksums.
+            with h5py.File(disk, mode, libver=("v110", "v110")) as file:
                 yield file
         finally:
             if disk.error:

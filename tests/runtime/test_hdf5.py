@@ -45,6 +45,7 @@ def test_another_kind_is_named(path):
         (os.remove, "No such file"),
         (lambda path: path.write_text("1,2,3"), "not an HDF5 file"),
         (lambda path: os.truncate(path, 3000), "damaged or incomplete"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b"kind", b"kine")), "damaged"),
         (lambda path: h5py.File(path, "w").close(), "not a map file"),
     ],
 )

@@ -33,6 +33,7 @@ def test_chords_reach_any_rank_in_logarithmic_hops():
             here = size // 3
             for _ in range(math.ceil(math.log2(size))):
                 if here != target:
-                    assert (hop := ranks[here].next_hop(target)) in ranks[here].neighbours
+                    hop = ranks[here].next_hop(target)
+                    assert hop in ranks[here].neighbours
                     here = hop
             assert here == target
