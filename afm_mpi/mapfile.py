@@ -7,7 +7,7 @@ Invariants
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -143,9 +143,7 @@ def end_file(path: str | Path, som: Map) -> None:
     arrays |= {f"history/{name}": np.asarray(values) for name, values in som.history.items()}
     for name in ("feature_names", "classes"):
         if texts := getattr(som, name):
-            # Of fixed length, since HDF5 takes no checksum of other text.
-            encoded = np.array([text.encode() for text in texts])
-            arrays[name] = encoded.view(h5py.string_dtype(length=encoded.itemsize))
+            arrays[name] = fixed_length(texts)  # HDF5 takes no checksum of other text.
     with extend_file(path) as file:
         file.attrs.update(_geometry(som))
         file.attrs.update(trained_samples=som.trained_samples, train_seconds=som.train_seconds)
@@ -160,6 +158,19 @@ def end_file(path: str | Path, som: Map) -> None:
                 file.create_dataset(name, data=values, fletcher32=values.ndim > 0 and values.size > 0)
 
 
+@contextmanager
+def open_weights(path: str | Path) -> Iterator["StoredWeights"]:
+    """Read the weights of a file that is not yet ended."""
+    with open_file(path, KIND, FORMAT_VERSION) as file:
+        yield StoredWeights(file)
+
+
+def fixed_length(texts: Sequence[str]) -> np.ndarray:
+    """Texts as an array that HDF5 stores as UTF-8 of one length."""
+    encoded = np.array([text.encode() for text in texts])
+    return encoded.view(h5py.string_dtype(length=encoded.itemsize))
+
+
 class StoredWeights(h5py.Dataset):
     """The weights in an open file; reading a damaged part raises `InputError`."""
 
@@ -167,7 +178,7 @@ class StoredWeights(h5py.Dataset):
         super().__init__(file["weights"].id, readonly=True)
         self._path = file.filename
 
-    def __getitem__(self, where: Any) -> np.ndarray:  # type: ignore[override]
+    def __getitem__(self, where: Any) -> np.ndarray:
         with _damage_reported(self._path):
             values = super().__getitem__(where)
             _require(np.isfinite(values).all(), "a weight is not a finite number")

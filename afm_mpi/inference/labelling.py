@@ -1,0 +1,81 @@
+"""A class for every unit: by the vote of its samples, or by its nearest sample."""
+
+import numpy as np
+
+from afm_mpi.data.source import Source
+from afm_mpi.inference.imputation import fill_gaps
+from afm_mpi.inference.search import Matches, Searcher
+from afm_mpi.inference.tally import Tally
+from afm_mpi.inference.tree import Nearest, Tree
+from afm_mpi.runtime.kernels import lean_kernel
+from afm_mpi.runtime.node import Node
+from afm_mpi.runtime.together import combine, on_root
+
+
+class Ballot:
+    """The votes that labelled samples give to their best units."""
+
+    def __init__(self, classes: int) -> None:
+        self._classes = classes
+        self._tally = Tally(2)
+
+    def add(self, matches: Matches, labels: np.ndarray, weights: np.ndarray) -> None:
+        valid = (labels >= 0) & (matches.units[:, 0] >= 0) & (weights > 0)
+        keys = matches.units[valid, 0] * self._classes + labels[valid]
+        self._tally.add(keys, weights[valid], weights[valid] * matches.distances[valid, 0])
+
+    async def labels(self, node: Node, neighbours: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        keys, sums = await self._tally.total(node)
+
+        def decide() -> np.ndarray:
+            units, classes = np.divmod(keys, self._classes)
+            order = np.lexsort((-sums[:, 1], sums[:, 0], units))
+            labels = np.full(len(neighbours), -1, np.int32)
+            labels[units[order]] = classes[order]
+            _spread(labels, np.where(labels < 0, np.inf, 0.0), neighbours, lengths)
+            return labels
+
+        return await on_root(node, decide)
+
+
+@lean_kernel
+def _spread(labels: np.ndarray, paths: np.ndarray, neighbours: np.ndarray, lengths: np.ndarray) -> None:
+    changed = True
+    while changed:
+        changed = False
+        for step in range(2 * len(labels)):
+            unit = min(step, 2 * len(labels) - 1 - step)
+            for link, other in enumerate(neighbours[unit]):
+                if other >= 0 and paths[other] + lengths[unit, link] < paths[unit]:
+                    labels[unit], paths[unit] = labels[other], paths[other] + lengths[unit, link]
+                    changed = True
+
+
+async def nearest_sample_labels(node: Node, searcher: Searcher, source: Source) -> np.ndarray:
+    """Each unit's label by equation 7 of the paper; ties go to the first row. -1 if no sample has a label."""
+    units = searcher.som.lattice.units
+    nearest, labels = Nearest.unknown(units, 1), np.full(units, -1, np.int32)
+    for start, stop in searcher.blocks(node, source):
+        samples, codes = source.read(start, stop, checked=False), source.labels(start, stop)
+        missing = np.isnan(samples)
+        valid = np.flatnonzero((codes >= 0) & (source.sample_weights(start, stop) > 0) & ~missing.all(axis=1))
+        if not len(valid):
+            continue
+        samples = samples[valid] if len(valid) < len(samples) else samples
+        if missing.any():  # Otherwise the sample with the fewest values would be nearest to every unit.
+            samples = await fill_gaps(node, searcher, samples)
+        tree = Tree(searcher.frame, searcher.points(samples), start + valid, len(valid))
+        for slab in searcher.slabs():
+            found = Nearest(nearest.ids[slab.ids], nearest.squares[slab.ids])
+            await tree.search(node, slab.points, found)
+            nearest.ids[slab.ids], nearest.squares[slab.ids] = found
+            del slab
+        won = (nearest.ids[:, 0] >= start) & (nearest.ids[:, 0] < stop)
+        labels[won] = codes[nearest.ids[won, 0] - start]
+    return (await combine(node, [nearest.squares[:, 0], labels], _nearer))[1]
+
+
+def _nearer(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndarray]:
+    """Ranks are combined in the order of their rows, so a tie stays with the first."""
+    replaced = (second[0] < first[0]) | (first[1] < 0)
+    return [np.where(replaced, new, old) for old, new in zip(first, second, strict=True)]
