@@ -15,6 +15,11 @@ from afm_mpi.runtime.together import combine
 
 async def supervise(node: Node, program: Program[Result]) -> Result:
     """Run a rank's logic, then agree with the other ranks on how the job ended."""
+    with node.afterwards:
+        return await _run_and_agree(node, program)
+
+
+async def _run_and_agree(node: Node, program: Program[Result]) -> Result:
     failure = None
     try:
         result = await program(node)

@@ -22,7 +22,7 @@ from afm_mpi.runtime.node import Node, Pause, Program, Result
 
 def run_alone(program: Program[Result]) -> Result:
     """Run rank logic as the only rank. No MPI library is needed."""
-    logic = program(Node(Chain(0, 1), lambda to, packet: None, time.perf_counter))
+    logic = supervise(Node(Chain(0, 1), lambda to, packet: None, time.perf_counter), program)
     try:
         while logic.send(None) is Pause.BUSY:
             pass

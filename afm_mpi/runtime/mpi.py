@@ -28,8 +28,7 @@ from afm_mpi.runtime.errors import Failure
 from afm_mpi.runtime.links import Links
 from afm_mpi.runtime.messages import Packet, part_count
 from afm_mpi.runtime.node import Node, Pause, Program, Result
-
-SILENCE = 900.0  # seconds
+from afm_mpi.runtime.stops import SILENCE_SECONDS
 
 _PIECE = 1 << 30  # bytes; counts of 2 GiB fail before MPI-4
 _JOBS = 16384  # of two tags each; tags above 32,767 are not portable
@@ -37,7 +36,7 @@ _PULSE, _FAREWELL = np.zeros(1, np.uint8), np.zeros(2, np.uint8)  # shorter than
 _SPIN, _LONGEST_SLEEP = 3e-4, 0.02  # seconds
 
 
-def run_mpi(program: Program[Result], comm: Any, links: type[Links], silence: float = SILENCE) -> Result:
+def run_mpi(program: Program[Result], comm: Any, links: type[Links], silence: float = SILENCE_SECONDS) -> Result:
     """Run rank logic on every rank of an mpi4py communicator.
 
     A `Failure` is raised on all ranks alike. Any other exception aborts the job, since the

@@ -14,6 +14,7 @@ Invariants
 import types
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Coroutine, Generator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeVar
@@ -65,6 +66,7 @@ class Node:
         self.sent: Counter[type] = Counter()
         self.taken: Counter[type] = Counter()
         self.departures = self.arrivals = 0  # of all messages but those that close the job
+        self.afterwards = ExitStack()  # clean-up that must wait until every rank's logic has ended
         self._post = post
         self._inbox: defaultdict[tuple[int, type], deque[tuple[int, Any]]] = defaultdict(deque)
         self._news = False

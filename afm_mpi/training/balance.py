@@ -1,0 +1,36 @@
+"""Moving work away from slow ranks.
+
+A rank's fraction sets both its strip and its share of the data, and so all of its work. Its speed is that
+fraction over the time it was busy.
+"""
+
+import numpy as np
+
+from afm_mpi.runtime.node import Node
+from afm_mpi.runtime.together import collect
+
+_LEAST_SECONDS = 0.15  # of work; over less, noise outweighs speed
+_LEAST_GAIN = 1.15
+_LEAST_SPEED = 1 / 16  # of the mean, so that a rank that recovers can show it
+
+
+class Balance:
+    """The fractions of all ranks, which every rank holds alike."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.fractions = np.full(node.size, 1 / node.size)
+        self._busy = np.zeros(node.size)
+
+    async def review(self, busy: float) -> bool:
+        """Take a stage's busy time into account, and tell whether the fractions have changed."""
+        self._busy += await collect(self.node, busy)
+        if self._busy.max() < _LEAST_SECONDS:
+            return False
+        busy_times, self._busy = np.maximum(self._busy, 1e-9), np.zeros(self.node.size)
+        speeds = self.fractions / busy_times
+        if busy_times.max() * speeds.sum() < _LEAST_GAIN:
+            return False
+        speeds = np.maximum(speeds, _LEAST_SPEED * speeds.mean())
+        self.fractions = speeds / speeds.sum()
+        return True

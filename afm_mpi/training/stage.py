@@ -1,0 +1,116 @@
+"""Running one stage on one rank: its batches of samples, and the audit after them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from afm_mpi.runtime.chance import random_state
+from afm_mpi.runtime.node import Node
+from afm_mpi.runtime.simd import LANES
+from afm_mpi.runtime.together import collect
+from afm_mpi.samples.feed import Feed
+from afm_mpi.samples.share import GOLDEN
+from afm_mpi.search.base import Search
+from afm_mpi.search.directory import tile_means
+from afm_mpi.training.audit import Audit, calibrate, judge, pool
+from afm_mpi.training.flow import Flow
+from afm_mpi.training.history import History
+from afm_mpi.training.plan import Plan, Stage
+from afm_mpi.units.adaptation import STATE, Activity
+from afm_mpi.units.records import Records
+from afm_mpi.units.strip import Strip
+from afm_mpi.units.tally import FRAGMENT
+
+_OUTBOX_CELLS = 1 << 18
+_MOST_PROBES = 1000
+_REFRESH = 2  # samples a unit between fresh tile means
+
+
+class StageRun:
+    """One rank's part in a stage. `masses` are the weights of the shares of the ranks that take part."""
+
+    def __init__(
+        self,
+        node: Node,
+        plan: Plan,
+        stage: Stage,
+        strip: Strip,
+        search: Search,
+        feed: Feed,
+        masses: np.ndarray,
+        history: History,
+    ) -> None:
+        self.node = node
+        self.stage = stage
+        self.strip = strip
+        self.search = search
+        self.feed = feed
+        self.history = history
+        self._edges = np.append(0, np.cumsum(masses))
+        self._edges /= self._edges[-1]
+        self._width = sum(strip.widths)
+        settings, rates = plan.settings, plan.rates(stage)
+        room = max(64, _OUTBOX_CELLS // self._width)
+        whole = strip.widths == feed.frame.widths(True)
+        activity = Activity(
+            rates=rates,
+            first_index=stage.start,
+            spans_a_sample=len(rates) / (stage.stop - stage.start),
+            threshold=plan.threshold,
+            spherical=whole and feed.frame.space.cosine,
+            random=random_state(feed.share.seed, node.rank, stage.start),
+            state=np.zeros(1, STATE),
+            stack=np.empty(len(strip.units.keys) + 1, np.int64),
+            outbox=Records.empty(room, search.stops, self._width),
+            fragments=np.empty(room, FRAGMENT),
+            found=np.full(_MOST_PROBES, -1),
+            tally=history.tally,
+        )
+        self._flow = Flow(node, strip.units, search, activity, len(masses), settings.lag, settings.reproducible)
+
+    async def train(self, progress: Callable[[int], None]) -> None:
+        """Let the stage's samples flow, until all are spent and every cascade has ended."""
+        node, stage, units = self.node, self.stage, self.strip.units
+        if self.search.directory is not None:
+            for summary in await collect(node, [units.first_slot // LANES, tile_means(units.keys)]):
+                self.search.directory.update(*summary)
+        count = stage.stop - stage.start
+        buffer = Records.empty(len(self._mine(count // stage.steps + 1, 0)) + 2, self.search.stops, self._width)
+
+        def batch(step: int) -> Records:
+            first, last = (stage.start + count * edge // stage.steps for edge in (step, step + 1))
+            mine = self._mine(last - first, (stage.start + step) * GOLDEN % 1)
+            records = buffer.part(0, len(mine))
+            records.heads["index"] = np.arange(first + mine.start, first + mine.stop)
+            self.feed.fill(records.vectors)
+            self.history.drawn += len(mine)
+            progress(last)
+            return records
+
+        refresh = max(1, round(_REFRESH * stage.level.lattice.units * stage.steps / count))
+        await self._flow.run(stage.steps, batch, refresh)
+        if self.strip.partition.owners > 1:
+            await self.history.count_crossings(self._flow.fragments)
+
+    async def audit(self, count: int) -> Audit:
+        """Search for some samples without adapting, and compare with an exhaustive search."""
+        mine = self._mine(count, 0.5)
+        records = Records.empty(len(mine), self.search.stops, self._width)
+        records.heads["index"] = -1 - np.arange(mine.start, mine.stop)
+        self.feed.fill(records.vectors)
+        await self._flow.run(1, lambda step: records, refresh=2)
+        probes = await pool(self.node, records.vectors)
+        return await judge(self.node, self.strip.units, probes, self._flow.activity.found)
+
+    async def slack(self, count: int) -> np.ndarray:
+        """The slack that the directory needs now, judged by some samples."""
+        assert self.search.directory is not None
+        keys = np.empty((len(self._mine(count, 0.5)), self.strip.widths[0]), np.float32)
+        self.feed.fill(keys)
+        return await calibrate(self.node, self.strip.units, self.search.directory, await pool(self.node, keys))
+
+    def _mine(self, count: int, dither: float) -> range:
+        """This rank's part of a batch. A dither from 0 to 1 rounds fairly over many batches."""
+        if self.node.rank + 1 >= len(self._edges):
+            return range(0)
+        return range(*(int(edge * count + dither) for edge in self._edges[self.node.rank : self.node.rank + 2]))
