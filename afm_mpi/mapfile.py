@@ -144,12 +144,16 @@ def end_file(path: str | Path, som: Map) -> None:
     for name in ("feature_names", "classes"):
         if texts := getattr(som, name):
             arrays[name] = fixed_length(texts)  # HDF5 takes no checksum of other text.
+    records = {
+        "settings": som.settings.as_dict(),
+        "other_columns": som.other_columns,
+        "estimator": som.estimator,
+    }
     with extend_file(path) as file:
         file.attrs.update(_geometry(som))
         file.attrs.update(trained_samples=som.trained_samples, train_seconds=som.train_seconds)
-        file.attrs["settings"] = json.dumps(som.settings.as_dict())
-        file.attrs["other_columns"] = json.dumps(som.other_columns)
-        file.attrs["estimator"] = json.dumps(som.estimator)
+        for name, record in records.items():
+            file.attrs[name] = np.bytes_(json.dumps(record))
         if som.settings.seed is not None:
             file.attrs["seed"] = som.settings.seed
         file.create_group("history")
