@@ -16,6 +16,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from afm_mpi.data.rows import ranges
 from afm_mpi.lattice import Lattice
 from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.hdf5 import create_file, extend_file, open_file
@@ -85,6 +86,14 @@ class Map:
         pieces = [self.weights[where] for where, _ in _rectangles(self.lattice.columns, start, stop)]
         pieces = [piece.reshape(-1, self.features) for piece in pieces]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    def slabs(self) -> Iterator[tuple[int, np.ndarray]]:
+        """All weights in pieces of bounded size, each with its first unit."""
+        for start, stop in ranges(self.lattice.units, self.features):
+            yield start, self.unit_weights(start, stop)
+
+    def feature_name(self, feature: int) -> str:
+        return self.feature_names[feature] if self.feature_names else f"feature {feature}"
 
     def unusualness(self, distances: np.ndarray) -> np.ndarray:
         """The share of the training samples that lay nearer than this to their best units."""
