@@ -19,7 +19,9 @@ _LEAST_DRAWS = 4096  # a tiny share is shuffled for several epochs at once
 class Feed:
     """Draws from a share. `row_mass` is the mean weight of a row of the whole source."""
 
-    def __init__(self, share: Share, frame: Frame, row_mass: float, position: tuple[int, int] = (0, 0)) -> None:
+    def __init__(
+        self, share: Share, frame: Frame, row_mass: float, position: tuple[int, int] = (0, 0)
+    ) -> None:
         self.share = share
         self.frame = frame
         self._row_mass = row_mass
@@ -64,7 +66,9 @@ class Feed:
             # Evenly spaced draws along the summed weights: each row comes within one of its due.
             ends = np.cumsum(weights)
             due = ends[-1] / self._row_mass if self.share.windows > 1 else rows * epochs
-            order = np.searchsorted(ends / (ends[-1] or 1) * due, np.arange(random.random(), due), "right")[None]
+            order = np.searchsorted(ends / (ends[-1] or 1) * due, np.arange(random.random(), due), "right")[
+                None
+            ]
         self._order = random.permuted(order, axis=1, out=order).ravel()
 
 

@@ -51,7 +51,9 @@ class Frame:
 
     def place(self, values: np.ndarray, rows: np.ndarray, vectors: np.ndarray) -> None:
         """Write the coordinates of some rows into the last columns of `vectors`."""
-        _place(values, rows, self.centre, self.factor, self.space.cosine, vectors, vectors.shape[1] - self.width)
+        _place(
+            values, rows, self.centre, self.factor, self.space.cosine, vectors, vectors.shape[1] - self.width
+        )
 
     def coordinates(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The coordinates of some rows."""
@@ -134,7 +136,9 @@ def fill_gaps(coordinates: np.ndarray, features: int) -> None:
 
 
 @lean_kernel
-def _leave(coordinates: np.ndarray, rows: np.ndarray, centre: np.ndarray, scale: np.ndarray, weights: np.ndarray) -> None:
+def _leave(
+    coordinates: np.ndarray, rows: np.ndarray, centre: np.ndarray, scale: np.ndarray, weights: np.ndarray
+) -> None:
     for row in range(len(rows)):
         source = coordinates[rows[row]]
         for feature in range(weights.shape[1]):

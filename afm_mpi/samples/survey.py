@@ -67,7 +67,7 @@ async def take_survey(node: Node, share: Share, settings: Settings, start: Map |
         raise InputError(f"{source.name} has missing values, which only the Euclidean metric can work with")
 
     centre = await _find_centre(node, share, low, high)
-    if start is not None:
+    if start is not None and start.trained_samples:
         space = start.space
     elif settings.scale == "standard":
         space = Space(settings.metric, *await _find_moments(node, share, centre, low, high))
@@ -91,7 +91,10 @@ async def _windows(node: Node, share: Share) -> AsyncIterator[Window]:
 
 async def _find_range(node: Node, share: Share) -> tuple[np.ndarray, np.ndarray, bool]:
     source = share.source
-    low, high = np.full(source.features, np.inf, source.dtype), np.full(source.features, -np.inf, source.dtype)
+    low, high = (
+        np.full(source.features, np.inf, source.dtype),
+        np.full(source.features, -np.inf, source.dtype),
+    )
     gaps = False
     async for window in _windows(node, share):
         counted = window.places if window.weights is None else window.places[window.weights > 0]
@@ -148,7 +151,9 @@ async def _weigh_blocks(node: Node, share: Share, frame: Frame) -> np.ndarray:
         masses += np.bincount(window.blocks, row_weights(window, frame), blocks)
     masses = await total(node, masses)
     if not masses.any():
-        raise InputError(f"{source.name} has no row to learn from: each is empty, of no weight, or zero under cosine")
+        raise InputError(
+            f"{source.name} has no row to learn from: each is empty, of no weight, or zero under cosine"
+        )
     return masses
 
 
@@ -167,7 +172,12 @@ def _widen_range(values: np.ndarray, rows: np.ndarray, low: np.ndarray, high: np
 
 @lean_kernel
 def _add_moments(
-    values: np.ndarray, rows: np.ndarray, weights: np.ndarray, centre: np.ndarray, factor: np.ndarray, sums: np.ndarray
+    values: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    centre: np.ndarray,
+    factor: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     for row in range(len(rows)):
         source = values[rows[row]]
@@ -180,7 +190,9 @@ def _add_moments(
 
 
 @lean_kernel
-def _mark_useful(values: np.ndarray, rows: np.ndarray, centre: np.ndarray, cosine: bool, useful: np.ndarray) -> None:
+def _mark_useful(
+    values: np.ndarray, rows: np.ndarray, centre: np.ndarray, cosine: bool, useful: np.ndarray
+) -> None:
     for row in range(len(rows)):
         useful[row] = False
         for feature in range(len(centre)):

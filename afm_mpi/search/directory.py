@@ -130,7 +130,9 @@ def scan(
 
 
 @inlined
-def select(distances: np.ndarray, count: int, least: np.float32, slack: np.float32, chosen: np.ndarray) -> int:
+def select(
+    distances: np.ndarray, count: int, least: np.float32, slack: np.float32, chosen: np.ndarray
+) -> int:
     """List the places of the distances within a slack of the least, which comes first; return how many.
 
     The slack shrinks until they fit.

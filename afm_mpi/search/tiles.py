@@ -104,7 +104,9 @@ def _visit(
         slot = blocks[chosen[place] // LANES] * LANES + chosen[place] % LANES
         distance = least
         if in_full and not unopposed:
-            distance = row_distance(units.rest, slot, records.vectors, row * records.vectors.shape[1] + units.keys.shape[1])
+            distance = row_distance(
+                units.rest, slot, records.vectors, row * records.vectors.shape[1] + units.keys.shape[1]
+            )
         if distance < head.distance:
             head.distance, head.slot = distance, units.first_slot + slot
     if last:
@@ -127,7 +129,12 @@ def _fetch_ahead(units: Units, records: Records, row: int) -> None:
 
 @lean_kernel
 def _advance(
-    units: Units, activity: Activity, records: Records, blocks: np.ndarray, distances: np.ndarray, chosen: np.ndarray
+    units: Units,
+    activity: Activity,
+    records: Records,
+    blocks: np.ndarray,
+    distances: np.ndarray,
+    chosen: np.ndarray,
 ) -> int:
     row = 0
     while settle(units, activity) and row < len(records.heads):

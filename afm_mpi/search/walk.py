@@ -153,7 +153,9 @@ def _visit(units: Units, records: Records, marks: np.ndarray, row: int, neighbou
 
 
 @lean_kernel
-def _advance(units: Units, activity: Activity, records: Records, marks: np.ndarray, neighbours: np.ndarray) -> int:
+def _advance(
+    units: Units, activity: Activity, records: Records, marks: np.ndarray, neighbours: np.ndarray
+) -> int:
     row = 0
     while settle(units, activity) and row < len(records.heads):
         while records.heads[row].to == units.rank and records.heads[row].kind == SEARCH:

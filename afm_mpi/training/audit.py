@@ -46,7 +46,9 @@ async def calibrate(node: Node, units: Units, directory: Directory, probes: np.n
     """The slack for each level of the directory that keeps nearly every probe's best tile in the search."""
     _, slots = await _best_slots(node, units.keys, units.first_slot, probes, 0)
     mine = slice(len(probes) * node.rank // node.size, len(probes) * (node.rank + 1) // node.size)
-    needed = np.sort(np.hstack(await collect(node, directory.needed_slack(probes[mine], slots[mine] // LANES))))
+    needed = np.sort(
+        np.hstack(await collect(node, directory.needed_slack(probes[mine], slots[mine] // LANES)))
+    )
     slack = needed[:, int(len(probes) * (1 - _MISSES / directory.levels))]
     return np.maximum(slack, np.float32(_LEAST_SLACK))
 
@@ -80,7 +82,9 @@ def _search_all(
 
 
 @lean_kernel
-def _measure(table: np.ndarray, slots: np.ndarray, probes: np.ndarray, first: int, distances: np.ndarray) -> None:
+def _measure(
+    table: np.ndarray, slots: np.ndarray, probes: np.ndarray, first: int, distances: np.ndarray
+) -> None:
     for row in range(len(probes)):
         if slots[row] >= 0:
             distances[row] = row_distance(table, slots[row], probes, row * probes.shape[1] + first)

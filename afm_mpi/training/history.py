@@ -25,7 +25,9 @@ class History:
     async def count_crossings(self, fragments: list[np.ndarray]) -> None:
         """Count the cascades that crossed strips, from the fragments that each rank saw."""
         mine = np.concatenate([np.empty(0, FRAGMENT), *fragments])
-        loads = [(int(home), mine[mine["home"] == home]) for home in np.flatnonzero(np.bincount(mine["home"]))]
+        loads = [
+            (int(home), mine[mine["home"] == home]) for home in np.flatnonzero(np.bincount(mine["home"]))
+        ]
         ours = np.concatenate([mine[:0], *await exchange(self.node, loads)])
         count_fragments(self.tally, ours[np.argsort(ours["index"])])
 

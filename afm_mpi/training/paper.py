@@ -28,7 +28,12 @@ def cascade_probability(settings: Settings, units: int, time: np.ndarray) -> np.
 
 def rates(settings: Settings, units: int, time: np.ndarray) -> list[np.ndarray | float]:
     """l_s, the neighbours' rate (the paper has no sharing), l_c and p_i."""
-    return [settings.sample_rate, 0.0, cascade_rate(settings, time), cascade_probability(settings, units, time)]
+    return [
+        settings.sample_rate,
+        0.0,
+        cascade_rate(settings, time),
+        cascade_probability(settings, units, time),
+    ]
 
 
 def refuse_endless_cascades(settings: Settings, lattice: Lattice, threshold: int) -> None:

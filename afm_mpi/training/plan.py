@@ -13,6 +13,7 @@ import numpy as np
 from afm_mpi.data.source import Source
 from afm_mpi.lattice import Lattice
 from afm_mpi.mapfile import Map
+from afm_mpi.runtime.capacity import require_memory
 from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.simd import padded
@@ -70,7 +71,8 @@ class Plan:
         self.settings = replace(settings, samples=self.samples)
         stops = [self.samples * int(end) // sum(counts) for end in np.cumsum(counts)]
         self.levels = [
-            Level(lattice, start, stop, stop) for lattice, start, stop in zip(lattices, [0, *stops], stops, strict=False)
+            Level(lattice, start, stop, stop)
+            for lattice, start, stop in zip(lattices, [0, *stops], stops, strict=False)
         ]
         last = self.levels[-1]
         length = last.stop - last.start
@@ -106,7 +108,9 @@ class Plan:
             columns = paper.rates(self.settings, self.lattice.units, time)
         else:
             last = level is self.levels[-1]
-            columns = recipe.rates(self.settings, self.lattice.degree, last, length / level.lattice.units, time)
+            columns = recipe.rates(
+                self.settings, self.lattice.degree, last, length / level.lattice.units, time
+            )
         table = np.empty((_RATE_SPANS, len(columns)), np.float32)
         for column, values in enumerate(columns):
             table[:, column] = values
@@ -126,14 +130,23 @@ class Plan:
         directory = self.lattice.units // 16 * 4 * min(padded(features), 192)
         return _BASE_BYTES + vectors + directory + held_bytes(self.source, 1 / ranks)
 
+    def require_memory(self, ranks: int) -> None:
+        """Refuse a map that does not fit."""
+        require_memory(self.memory(ranks), f"a {self.lattice.rows}x{self.lattice.columns} map")
+
 
 async def resolve(node: Node, settings: Settings, source: Source, start: Map | None = None) -> Plan:
     """Fill in the settings that follow from the data, from the map to start from, or from chance."""
     values: dict[str, object] = {}
     if start is not None:
         if start.features != source.features:
-            raise InputError(f"the map has {start.features} features, but {source.name} has {source.features}")
-        for name in ("shape", "lattice", "toroidal", "metric", "scale"):
+            raise InputError(
+                f"the map has {start.features} features, but {source.name} has {source.features}"
+            )
+        # A bare codebook, as Somoclu writes it, tells nothing but its shape.
+        for name in (
+            ("shape", "lattice", "toroidal", "metric", "scale") if start.trained_samples else ("shape",)
+        ):
             asked, values[name] = getattr(settings, name), getattr(start.settings, name)
             if asked not in (values[name], getattr(Settings, name)):
                 raise InputError(f"{name} is {asked}, but that of the map to start from is {values[name]}")

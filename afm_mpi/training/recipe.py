@@ -10,7 +10,21 @@ from afm_mpi.lattice import Lattice
 from afm_mpi.settings import Settings
 
 FIRST_SIDE = 6
-T = dict(last=100, coarse=60, r0=0.2, r1=0.02, rc0=0.2, rc1=0.05, s0=0.7, sc=0.7, c0=0.1, c1=0.002, p=0.8, lift=0.5, big=30)
+T = dict(
+    last=100,
+    coarse=60,
+    r0=0.2,
+    r1=0.02,
+    rc0=0.2,
+    rc1=0.05,
+    s0=0.7,
+    sc=0.7,
+    c0=0.1,
+    c1=0.002,
+    p=0.8,
+    lift=0.5,
+    big=30,
+)
 
 
 def level_lattices(lattice: Lattice) -> list[Lattice]:
@@ -28,7 +42,9 @@ def level_samples(lattices: list[Lattice], rows: int) -> list[int]:
     """The default number of samples for each level."""
     units = lattices[-1].units
     a_unit = max(T["big"], T["last"] * min(1, (1156 / units) ** 0.5))
-    return [round(level.units * a_unit * T["coarse"] / T["last"]) for level in lattices[:-1]] + [round(units * a_unit)]
+    return [round(level.units * a_unit * T["coarse"] / T["last"]) for level in lattices[:-1]] + [
+        round(units * a_unit)
+    ]
 
 
 def sketched_part(a_unit: float) -> float:
@@ -40,7 +56,9 @@ def _falling(start: float, end: float, time: np.ndarray) -> np.ndarray:
     return start * (end / start) ** time
 
 
-def rates(settings: Settings, degree: int, last: bool, a_unit: float, time: np.ndarray) -> list[np.ndarray | float]:
+def rates(
+    settings: Settings, degree: int, last: bool, a_unit: float, time: np.ndarray
+) -> list[np.ndarray | float]:
     """The winner's rate, its neighbours' rate, the cascade rate and the probability of a grain."""
     rate = _falling(T["r0"], T["r1"], time) if last else _falling(T["rc0"], T["rc1"], time)
     share = _falling(T["s0"], max(settings.smoothness, 0.01), time) if last else T["sc"]

@@ -66,7 +66,9 @@ class StageRun:
             found=np.full(_MOST_PROBES, -1),
             tally=history.tally,
         )
-        self._flow = Flow(node, strip.units, search, activity, len(masses), settings.lag, settings.reproducible)
+        self._flow = Flow(
+            node, strip.units, search, activity, len(masses), settings.lag, settings.reproducible
+        )
 
     async def train(self, progress: Callable[[int], None]) -> None:
         """Let the stage's samples flow, until all are spent and every cascade has ended."""
@@ -75,7 +77,9 @@ class StageRun:
             for summary in await collect(node, [units.first_slot // LANES, tile_means(units.keys)]):
                 self.search.directory.update(*summary)
         count = stage.stop - stage.start
-        buffer = Records.empty(len(self._mine(count // stage.steps + 1, 0)) + 2, self.search.stops, self._width)
+        buffer = Records.empty(
+            len(self._mine(count // stage.steps + 1, 0)) + 2, self.search.stops, self._width
+        )
 
         def batch(step: int) -> Records:
             first, last = (stage.start + count * edge // stage.steps for edge in (step, step + 1))
@@ -107,10 +111,14 @@ class StageRun:
         assert self.search.directory is not None
         keys = np.empty((len(self._mine(count, 0.5)), self.strip.widths[0]), np.float32)
         self.feed.fill(keys)
-        return await calibrate(self.node, self.strip.units, self.search.directory, await pool(self.node, keys))
+        return await calibrate(
+            self.node, self.strip.units, self.search.directory, await pool(self.node, keys)
+        )
 
     def _mine(self, count: int, dither: float) -> range:
         """This rank's part of a batch. A dither from 0 to 1 rounds fairly over many batches."""
         if self.node.rank + 1 >= len(self._edges):
             return range(0)
-        return range(*(int(edge * count + dither) for edge in self._edges[self.node.rank : self.node.rank + 2]))
+        return range(
+            *(int(edge * count + dither) for edge in self._edges[self.node.rank : self.node.rank + 2])
+        )

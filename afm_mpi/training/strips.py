@@ -60,7 +60,9 @@ def lifted(strip: Strip, frame: Frame) -> Strip:
 
 async def moved(node: Node, strip: Strip, partition: Partition) -> Strip:
     """This rank's strip of another partition of the same lattice."""
-    pieces = await _fetch(node, strip, [[partition.units_of(rank)] for rank in range(partition.owners)], keep=True)
+    pieces = await _fetch(
+        node, strip, [[partition.units_of(rank)] for rank in range(partition.owners)], keep=True
+    )
     new = Strip(partition, node.rank, *strip.widths)
     kept = _overlap(strip.owned, new.owned)
     for start, stop in chunks(kept, sum(strip.widths)):
@@ -93,7 +95,9 @@ async def doubled(node: Node, strip: Strip, partition: Partition) -> Strip:
         sources, shares = [], []
         for old_row, share in ((upper[row], 1 - weights[row]), (lower[row], weights[row])):
             shifts = (0.5 * (row & 1) - 0.25, 0.5 * (old_row & 1) - 0.25) if fine.hexagonal else (0, 0)
-            left, right, weight = _between(column + shifts[0], fine.columns, coarse.columns, fine.toroidal, shifts[1])
+            left, right, weight = _between(
+                column + shifts[0], fine.columns, coarse.columns, fine.toroidal, shifts[1]
+            )
             first = np.searchsorted(held, old_row) * coarse.columns
             sources += [first + left, first + right]
             shares += [share * (1 - weight), share * weight]
@@ -138,5 +142,7 @@ def _blend(table: np.ndarray, sources: np.ndarray, shares: np.ndarray, blend: np
         for column in range(0, width, LANES):
             total = splat(0.0)
             for corner in range(len(sources)):
-                total = total + splat(shares[corner, row]) * load(table, sources[corner, row] * width + column)
+                total = total + splat(shares[corner, row]) * load(
+                    table, sources[corner, row] * width + column
+                )
             store(blend, row * width + column, total)

@@ -7,7 +7,7 @@ Invariants
 - The next stage depends on nothing but that, the strips and each feed's position.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
@@ -15,8 +15,7 @@ import numpy as np
 
 from afm_mpi.data.source import Source, from_memory
 from afm_mpi.mapfile import Map
-from afm_mpi.runtime.capacity import require_memory
-from afm_mpi.runtime.checkpoints import Checkpoint, Checkpoints, Snapshot
+from afm_mpi.runtime.checkpoints import Checkpoint, Snapshot
 from afm_mpi.runtime.links import Chords
 from afm_mpi.runtime.memory import simulate
 from afm_mpi.runtime.node import Node
@@ -48,7 +47,8 @@ async def train(
     source: Source,
     settings: Settings,
     start: Map | None = None,
-    checkpoints: Checkpoints | None = None,
+    saved: Checkpoint | None = None,
+    offer: Callable[[Callable[[], Awaitable[Snapshot]]], Awaitable[None]] | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Trained:
     """Train a map. All ranks call this with the same arguments.
@@ -57,13 +57,13 @@ async def train(
     ----------
     start
         A map to go on from, at the gentle end of the schedule. Its geometry and its space are kept.
-    checkpoints
-        Already restored and identified.
+    saved, offer
+        A checkpoint of this very run to go on from, and `Checkpoints.offer`.
     progress
         Called with the samples done and the samples in all.
     """
     plan = await resolve(node, settings, source, start)
-    require_memory(plan.memory(node.size), f"a {plan.lattice.rows}x{plan.lattice.columns} map")
+    plan.require_memory(node.size)
     balance = Balance(node)
     share = Share(source, node.rank, balance.fractions, plan.seed)
     if share.windows == 1:
@@ -72,16 +72,16 @@ async def train(
     began = node.clock()
     history = History(node, plan.samples)
     run = _Run(node, plan, balance, history, share, await take_survey(node, share, plan.settings, start))
-    if checkpoints is not None and checkpoints.restored is not None:
-        began -= run.restore(checkpoints.restored)
+    if saved is not None:
+        began -= run.restore(saved)
     else:
         await run.begin(start)
     while True:
         await run.advance(lambda done: progress(done, plan.samples))
         if run.done == plan.samples:
             break
-        if checkpoints is not None:
-            await checkpoints.offer(lambda: run.snapshot(node.clock() - began))
+        if offer is not None:
+            await offer(lambda: run.snapshot(node.clock() - began))
     weights = run.weights()
     seconds = await combine(node, node.clock() - began, max)
     record = await history.finish(len(weights))
@@ -96,7 +96,9 @@ async def warm_up(node: Node, source: Source, settings: Settings) -> None:
         rows = np.random.default_rng(0).random((512, 2)) @ np.ones((2, 48))
         rows[0, 0] = np.nan
         tiny = Settings(shape=(20, 20), preset=settings.preset, seed=0, samples=40, scale=settings.scale)
-        simulate(lambda node: train(node, from_memory(rows.astype(source.dtype)), tiny), min(node.size, 2), Chords)
+        simulate(
+            lambda node: train(node, from_memory(rows.astype(source.dtype)), tiny), min(node.size, 2), Chords
+        )
 
     await root_first(node, rehearse)
 
@@ -124,7 +126,9 @@ class _Run:
         partition = self._partition(plan.levels[0])
         if not plan.paper:
             fraction = self.masses[node.rank] / self.masses.sum()
-            axes, self.frame = await find_axes(node, self.feed, fraction, "sketch" not in plan.settings.without)
+            axes, self.frame = await find_axes(
+                node, self.feed, fraction, "sketch" not in plan.settings.without
+            )
             self._feed_from(self.feed.share, self.feed.position)
         frame = self.frame
 
@@ -198,7 +202,9 @@ class _Run:
         self.done, self.slack = common["done"], common["slack"]
         self.frame = replace(self.frame, **common["frame"])
         self.history.restore(common["history"])
-        position = saved.read("feeds", node.rank, node.rank + 1)[0] if saved.ranks == node.size else (self.done, 0)
+        position = (
+            saved.read("feeds", node.rank, node.rank + 1)[0] if saved.ranks == node.size else (self.done, 0)
+        )
         self._feed_from(self.feed.share, (int(position[0]), int(position[1])))
         level = next(level for level in self.plan.levels if level.lattice.shape == tuple(common["shape"]))
         self.strip = Strip(self._partition(level), node.rank, *common["widths"])
@@ -241,7 +247,11 @@ class _Run:
         if self._search is None or self._search[0] is not self.strip:
             plan = self.plan
             routed = self.strip.partition.tiles > _UNROUTED_TILES and "routing" not in plan.settings.without
-            search = WalkSearch(self.strip, plan.settings, plan.seed) if plan.paper else TileSearch(self.strip, routed, self.slack)
+            search = (
+                WalkSearch(self.strip, plan.settings, plan.seed)
+                if plan.paper
+                else TileSearch(self.strip, routed, self.slack)
+            )
             self._search = self.strip, search
         return self._search[1]
 

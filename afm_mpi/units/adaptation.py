@@ -70,7 +70,9 @@ def _pull_row(table: np.ndarray, row: int, towards: np.ndarray, place: int, rate
     width = table.shape[1]
     for column in range(0, width, LANES):
         weights = load(table, row * width + column)
-        store(table, row * width + column, weights + splat(rate) * gap(load(towards, place + column), weights))
+        store(
+            table, row * width + column, weights + splat(rate) * gap(load(towards, place + column), weights)
+        )
 
 
 @inlined
@@ -99,7 +101,9 @@ def normalise_all(units: Units, slots: np.ndarray) -> None:
 
 
 @inlined
-def _pull(units: Units, activity: Activity, slot: int, vectors: np.ndarray, row: int, rate: np.float32) -> None:
+def _pull(
+    units: Units, activity: Activity, slot: int, vectors: np.ndarray, row: int, rate: np.float32
+) -> None:
     place = row * vectors.shape[1]
     _pull_row(units.keys, slot, vectors, place, rate)
     _pull_row(units.rest, slot, vectors, place + units.keys.shape[1], rate)

@@ -1,0 +1,3 @@
+from afm_mpi.commands import main
+
+main()

@@ -1,0 +1,177 @@
+"""What ``afm-mpi train`` does on each rank: from files, through checkpoints, to a map file and a summary."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from afm_mpi.commands.scoring import aligned_lines
+from afm_mpi.data.columns import Columns, Expected
+from afm_mpi.data.opening import open_source
+from afm_mpi.data.rows import ranges
+from afm_mpi.data.source import Source
+from afm_mpi.exchange.start import open_start
+from afm_mpi.inference.finish import finish_to_file
+from afm_mpi.mapfile import Map, open_map
+from afm_mpi.runtime.capacity import format_bytes, memory_allowance
+from afm_mpi.runtime.checkpoints import Checkpoint, Checkpoints, Snapshot
+from afm_mpi.runtime.errors import InputError
+from afm_mpi.runtime.fingerprint import fingerprint
+from afm_mpi.runtime.node import Node
+from afm_mpi.runtime.output import claim_output
+from afm_mpi.runtime.progress import Progress, say
+from afm_mpi.settings import RULES, Settings
+from afm_mpi.training import train, warm_up
+from afm_mpi.training.plan import Plan, resolve
+
+Outcome = tuple[dict[str, Any], str]  # for --json, and for people
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the user has asked for. `settings` holds only those that were named."""
+
+    data: tuple[str, ...]
+    columns: Columns
+    start: str | None
+    settings: dict[str, Any]
+
+    def completed_from(self, saved: Checkpoint) -> "Order":
+        """This order, with whatever it omits taken from the run that left a checkpoint."""
+        earlier = saved.common["order"]
+        named = {name: value for name, value in asdict(self.columns).items() if value not in (None, ())}
+        columns = Columns(**{**earlier["columns"], "ignore": tuple(earlier["columns"]["ignore"]), **named})
+        settings = {name: value for name, value in saved.identity.items() if name in RULES} | self.settings
+        return Order(self.data or tuple(earlier["data"]), columns, self.start or earlier["start"], settings)
+
+
+async def train_to_file(
+    node: Node,
+    order: Order,
+    path: Path | None,
+    overwrite: bool,
+    resume: bool,
+    checkpoint_every: float,
+    time_limit: float | None,
+) -> Outcome:
+    """Train, or go on training, and write the map."""
+    if not resume:
+        Settings(**order.settings)  # refuse an impossible option before anything is read or dropped
+    _refuse_input_as_output(order, path)
+    async with claim_output(node, path, "map", ".h5", overwrite, resume) as output:
+        if output.finished:
+            with open_map(output.path) as som:
+                say(node, f"{output.path} is already finished.")
+                return _summary(node, som, output.path)
+        checkpoints = Checkpoints(output, checkpoint_every, time_limit)
+        saved = await checkpoints.restore()
+        if saved is not None:
+            order = order.completed_from(saved)
+
+        async def offer(snapshot: Any) -> None:
+            async def with_order() -> Snapshot:
+                state = await snapshot()
+                return replace(state, common={**state.common, "order": asdict(order)})
+
+            await checkpoints.offer(with_order)
+
+        async with _inputs(node, order, output.folder) as (source, start, plan):
+            checkpoints.identify({**plan.settings.as_dict(), **await _describe(node, source, start)})
+            plan.require_memory(node.size)
+            say(node, f"Training {_intention(plan, node.size)}, into {output.path}")
+            await warm_up(node, source, plan.settings)
+            with Progress(node, "training", "samples") as progress:
+                trained = await train(node, source, plan.settings, start, saved, offer, progress)
+            som = await finish_to_file(node, trained, source, output.draft)
+        await output.publish()
+    return _summary(node, som, output.path)
+
+
+async def plan_only(node: Node, order: Order) -> Outcome:
+    """Tell what training would do."""
+    async with _inputs(node, order, None) as (source, _, plan):
+        plan.require_memory(node.size)
+    levels = [
+        {
+            "shape": level.lattice.shape,
+            "samples": level.stop - level.start,
+            "owners": plan.owners(level, node.size),
+        }
+        for level in plan.levels
+    ]
+    needed, (allowed, limit) = plan.memory(node.size), memory_allowance()
+    lines = [f"Would train {_intention(plan, node.size)}", f"{'level':>12} {'samples':>16} {'owners':>7}"]
+    lines += [
+        "{:>12} {samples:16,} {owners:7}".format("{}x{}".format(*row["shape"]), **row) for row in levels
+    ]
+    lines.append(
+        f"A rank needs about {format_bytes(needed)} of memory, and has {format_bytes(allowed)} ({limit})."
+    )
+    results = {"ranks": node.size, "rows": source.rows, "features": source.features, "samples": plan.samples}
+    results |= {"levels": levels, "memory_bytes": needed, "settings": plan.settings.as_dict()}  # type: ignore[dict-item]
+    return results, "\n".join(lines)
+
+
+@asynccontextmanager
+async def _inputs(
+    node: Node, order: Order, scratch: Path | None
+) -> AsyncIterator[tuple[Source, Map | None, Plan]]:
+    settings = Settings(**order.settings)
+    with ExitStack() as held:
+        start = held.enter_context(open_start(order.start)) if order.start else None
+        expected = start and Expected(start.features, start.feature_names, start.other_columns)
+        async with open_source(node, order.data, order.columns, scratch, expected) as source:
+            yield source, start, await resolve(node, settings, source, start)
+
+
+def _refuse_input_as_output(order: Order, path: Path | None) -> None:
+    if path is None or not path.exists():
+        return
+    for name in (*order.data, order.columns.label, order.columns.id, order.columns.weight):
+        for file in (name, name.rpartition(":")[0]) if name else ():
+            if os.path.exists(file) and path.samefile(file):
+                raise InputError(
+                    f"the output {path} is also an input, which would be lost; choose another output"
+                )
+
+
+async def _describe(node: Node, source: Source, start: Map | None) -> dict[str, Any]:
+    """What a resumed run must have in common with the first, besides the settings."""
+    blocks = ranges(source.rows, source.features)
+
+    def read(block: int) -> list[np.ndarray]:
+        return [source.read(*blocks[block], checked=False), source.sample_weights(*blocks[block])]
+
+    return {
+        "the number of rows": source.rows,
+        "the number of features": source.features,
+        "the data's fingerprint": await fingerprint(node, len(blocks), read),
+        "starting from a map": start is not None,
+    }
+
+
+def _intention(plan: Plan, ranks: int) -> str:
+    source, lattice = plan.source, plan.lattice
+    return (
+        f"a {lattice.rows}x{lattice.columns} map on {plan.samples:,} samples from {source.name} "
+        f"({source.rows:,} rows, {source.features:,} features), on {ranks} rank{'s' * (ranks > 1)}"
+    )
+
+
+def _summary(node: Node, som: Map, path: Path) -> Outcome:
+    errors = som.history.get("search_error", ())
+    results = {
+        "output": str(path),
+        "map": "{}x{}".format(*som.lattice.shape),
+        "seed": str(som.settings.seed),
+        "ranks": node.size,
+        "samples": som.trained_samples,
+        "train_seconds": som.train_seconds,
+        "search_error": float(errors[-1]) if len(errors) else None,
+        "units_hit": None if som.hits is None else int(np.count_nonzero(som.hits)),
+    }
+    return results | {"seed": som.settings.seed}, aligned_lines(results)
