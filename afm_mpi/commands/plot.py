@@ -7,7 +7,7 @@ import click
 
 from afm_mpi.commands.from_map import check_suffix, feature_option, write_from_map
 from afm_mpi.commands.scoring import map_argument
-from afm_mpi.commands.setting_options import _Shape
+from afm_mpi.commands.setting_options import Shape
 from afm_mpi.pictures import KINDS
 from afm_mpi.runtime.options import job_options, overwrite_option
 
@@ -31,7 +31,7 @@ from afm_mpi.runtime.options import job_options, overwrite_option
 @feature_option
 @click.option(
     "--tile",
-    type=_Shape(),
+    type=Shape(),
     metavar="ROWSxCOLUMNS",
     help="The pixels of an image, for tiles.  [default: as nearly square as the features allow]",
 )
