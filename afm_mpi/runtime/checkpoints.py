@@ -12,7 +12,7 @@ Invariants
 import json
 import math
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from afm_mpi.runtime.errors import InputError, Stopped
 from afm_mpi.runtime.output import Output
 from afm_mpi.runtime.progress import say
 from afm_mpi.runtime.stops import caught_signal, seconds_until_stop
-from afm_mpi.runtime.together import collect, combine, from_root
+from afm_mpi.runtime.together import call, collect, combine, from_root
 from afm_mpi.runtime.workspace import make_durable
 
 __all__ = ["Checkpoint", "Checkpoints", "Snapshot"]
@@ -121,7 +121,7 @@ class Checkpoints:
             )
         say(self._node, f"Resuming from {self.restored.folder}")
 
-    async def offer(self, snapshot: Callable[[], Snapshot]) -> None:
+    async def offer(self, snapshot: Callable[[], Snapshot | Awaitable[Snapshot]]) -> None:
         """Save ``snapshot()`` if a checkpoint is due or any rank was asked to stop.
 
         When neither holds, this costs one `combine`. Offer after some work, not before any, so that
@@ -137,7 +137,7 @@ class Checkpoints:
         wishes: list[Any] = [reason, now >= self._next_save]
         reason, due = await combine(self._node, wishes, _either)
         if reason or due:
-            await self._save(snapshot())
+            await self._save(await call(snapshot))
         if reason:
             raise Stopped(f"stopped by {reason}, with a checkpoint. {self._output.how_to_resume}")
 

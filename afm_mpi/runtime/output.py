@@ -13,7 +13,7 @@ import re
 import shlex
 import shutil
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -92,20 +92,17 @@ async def claim_output(
     resume
         Keep the checkpoints, for `Checkpoints.restore`. None for commands without ``--resume``.
     """
-    with ExitStack() as held:
-        claim = None
-        if node.rank == 0:
-            workspace = _choose(node, stem, suffix, bool(resume)) if path is None else _take(Path(path))
-            held.callback(workspace.release)
-            claim = [str(workspace.output), *_settle(workspace, overwrite and path is not None, resume)]
-        name, may_replace, finished = await from_root(node, claim)
-        output = Output(node, Workspace(Path(name)), may_replace, finished)
-        if not output.folder.is_dir():
-            raise InputError(
-                f"rank {node.rank} cannot see {output.path}: all ranks must share its file system"
-            )
-        yield output
-        await total(node, 0)  # the others may still be reading the scratch space
+    claim = None
+    if node.rank == 0:
+        workspace = _choose(node, stem, suffix, bool(resume)) if path is None else _take(Path(path))
+        # Not when this block ends: after a failure, other ranks may still be at work in the folder.
+        node.afterwards.callback(workspace.release)
+        claim = [str(workspace.output), *_settle(workspace, overwrite and path is not None, resume)]
+    name, may_replace, finished = await from_root(node, claim)
+    output = Output(node, Workspace(Path(name)), may_replace, finished)
+    if not output.folder.is_dir():
+        raise InputError(f"rank {node.rank} cannot see {output.path}: all ranks must share its file system")
+    yield output
 
 
 @contextmanager
