@@ -1,7 +1,9 @@
-"""What each column of a table is for."""
+"""What the user, and a trained map, say about the columns of a table."""
 
 from dataclasses import dataclass, field
 from typing import Any
+
+ROLES = ("label", "id", "weight")
 
 
 @dataclass(frozen=True)
@@ -14,8 +16,8 @@ class Columns:
         A column, or a file with one value a row.
     ignore
         Columns that are not features.
-    header, decimal
-        Settle a text file that can be read in two ways; None leaves it to the file.
+    header, decimal, encoding, first_index
+        Settle a file that can be read in two ways; None leaves it to the file.
     """
 
     label: str | None = None
@@ -24,6 +26,8 @@ class Columns:
     ignore: tuple[str, ...] = ()
     header: bool | None = None
     decimal: str | None = None
+    encoding: str | None = None
+    first_index: int | None = None
 
 
 @dataclass(frozen=True)

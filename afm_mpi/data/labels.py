@@ -2,10 +2,15 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+
+from afm_mpi.data.cells import MISSING
+
+MOST_CLASSES = 100_000
 
 _WHOLE_NUMBER_AS_FLOAT = re.compile(r"[+-]?\d+[.,]0*|[+-]?\d\.\d+[eE]\+\d\d")
 
@@ -21,25 +26,25 @@ def as_text(value: Any) -> str:
 
 def class_name(value: Any) -> str:
     """Spell a label so that 3, 3.0 and "3.0" are one class, whichever program saved them."""
-    text = as_text(value).strip()
+    text = unicodedata.normalize("NFC", as_text(value).strip())
     if _WHOLE_NUMBER_AS_FLOAT.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
         return as_text(number)
     return text
 
 
 def sorted_classes(names: Iterable[str]) -> tuple[str, ...]:
-    """Sort the distinct names, by value if all are numbers."""
+    """Sort the distinct names, by value if all are numbers; among numbers, NA is not a class."""
     classes = sorted(set(names) - {""})
     try:
-        return tuple(sorted(classes, key=float))
+        return tuple(sorted((name for name in classes if name not in MISSING), key=float))
     except ValueError:
         return tuple(classes)
 
 
 def codes_of(names: Iterable[str], classes: tuple[str, ...]) -> np.ndarray:
-    """Return each name's place among the classes, or -1 for the empty name."""
-    places = {name: code for code, name in enumerate(classes)} | {"": -1}
-    return np.array([places[name] for name in names], np.int32)
+    """Return each name's place among the classes, or -1 if it is none of them."""
+    places = {name: code for code, name in enumerate(classes)}
+    return np.array([places.get(name, -1) for name in names], np.int32)
 
 
 def distinct_labels(labels: np.ndarray) -> tuple[list[str], np.ndarray]:

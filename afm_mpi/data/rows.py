@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 BLOCK_BYTES = 4 << 20
 
@@ -54,11 +55,11 @@ class Densified:
 class Stacked:
     """Arrays with the same columns, one below the other."""
 
-    def __init__(self, parts: Sequence[Rows]) -> None:
+    def __init__(self, parts: Sequence[Rows], dtype: DTypeLike | None = None) -> None:
         self.parts = parts
         self.edges = np.cumsum([0] + [part.shape[0] for part in parts])
         self.shape = (int(self.edges[-1]), *parts[0].shape[1:])
-        self.dtype = np.result_type(*{part.dtype for part in parts})
+        self.dtype = np.dtype(dtype) if dtype else np.result_type(*{part.dtype for part in parts})
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         start, stop, _ = rows.indices(self.shape[0])
@@ -73,3 +74,36 @@ class Stacked:
             block[position - start : end - start] = piece
             position = end
         return block
+
+
+class Beside:
+    """Arrays with the same rows, side by side."""
+
+    def __init__(self, parts: Sequence[Rows]) -> None:
+        self.parts = parts
+        self.shape = (parts[0].shape[0], sum(part.shape[1] for part in parts))
+        self.dtype = np.result_type(*{part.dtype for part in parts})
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        blocks = [part[rows] for part in self.parts]
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+
+class Selected:
+    """Some columns of an array, or some fields of an array of records."""
+
+    def __init__(self, whole: Rows, columns: Sequence[int]) -> None:
+        self.whole = whole
+        self.columns = np.array(columns, np.intp)
+        self.shape = (whole.shape[0], len(columns))
+        self.dtype = np.result_type(*(column_type(whole, column) for column in columns))
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        block = self.whole[rows]
+        if not block.dtype.names:
+            return block.take(self.columns, axis=1)
+        return np.hstack([block[block.dtype.names[column]] for column in self.columns], dtype=self.dtype)
+
+
+def column_type(rows: Rows, column: int) -> np.dtype:
+    return rows.dtype[column] if rows.dtype.names else rows.dtype

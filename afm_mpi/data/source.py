@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from afm_mpi.data.labels import codes_of, distinct_labels, sorted_classes
 from afm_mpi.data.rows import Densified, Rows, float_type, ranges
@@ -59,8 +60,7 @@ class Source:
 
         If `checked`, infinity is refused.
         """
-        # Writeable, since numba would compile every kernel again for a read-only array.
-        block = np.require(self.values[start:stop], self.dtype, "CAWE")
+        block = _plain(self.values[start:stop], self.dtype)
         if checked:
             self._refuse_infinity(block, start)
         return block
@@ -69,7 +69,7 @@ class Source:
         """Return int32 places in `classes`, -1 for a sample without a label."""
         if self.label_codes is None:
             return np.full(len(range(self.rows)[start:stop]), -1, np.int32)
-        return np.require(self.label_codes[start:stop], np.int32, "CAWE")
+        return _plain(self.label_codes[start:stop], np.int32)
 
     def ids(self, start: int, stop: int) -> list[str]:
         """Return the samples' ids, or their row numbers if there is no id column."""
@@ -81,7 +81,7 @@ class Source:
         """Return float64 weights: finite, not negative, and ones if none were given."""
         if self.weight_values is None:
             return np.ones(len(range(self.rows)[start:stop]))
-        return np.require(self.weight_values[start:stop], np.float64, "CAWE")
+        return _plain(self.weight_values[start:stop], np.float64)
 
     def _refuse_infinity(self, block: np.ndarray, start: int) -> None:
         with np.errstate(all="ignore"):
@@ -92,23 +92,27 @@ class Source:
             if infinite.any():
                 row, column = np.argwhere(infinite)[0]
                 title = repr(self.feature_names[column]) if self.feature_names else column
-                raise InputError(
-                    f"{self.name}: column {title} holds infinity in row {start + first + row} (counted from 0)"
-                )
+                row += start + first
+                raise InputError(f"{self.name}: column {title} holds infinity in row {row} (counted from 0)")
 
 
-def check_weights(weights: np.ndarray, name: str, start: int = 0) -> None:
+def _plain(values: Any, dtype: DTypeLike) -> np.ndarray:
+    # Writeable, since numba would compile every kernel again for a read-only array.
+    return np.require(values, dtype, ["C", "A", "W", "E"])
+
+
+def check_weights(weights: np.ndarray, start: int = 0) -> None:
     """Refuse sample weights that are missing, infinite or negative."""
     wrong = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
     if len(wrong):
         raise InputError(
-            f"{name}: the sample weight in row {start + wrong[0]} (counted from 0) is {weights[wrong[0]]}; "
+            f"the sample weight in row {start + wrong[0]} (counted from 0) is {weights[wrong[0]]}; "
             "it must be a finite number, not negative"
         )
 
 
 def from_memory(X: Any, labels: Any = None, sample_weight: Any = None) -> Source:
-    """Wrap an ndarray, memmap, h5py dataset, data frame or SciPy sparse matrix, without a copy if possible."""
+    """Wrap an ndarray, memmap, h5py dataset, data frame or SciPy sparse matrix; no copy if possible."""
     names = None
     sparse = hasattr(X, "tocsr")
     if sparse:
@@ -132,7 +136,7 @@ def from_memory(X: Any, labels: Any = None, sample_weight: Any = None) -> Source
         codes = codes_of(distinct, classes)[places]
     if sample_weight is not None:
         weights = _one_a_row(sample_weight, "sample_weight", X.shape[0]).astype(np.float64)
-        check_weights(weights, "sample_weight")
+        check_weights(weights)
         if not weights.any():
             raise InputError("every sample weight is zero")
     return Source("X", X, names, sparse, classes, codes, weight_values=weights)
@@ -143,7 +147,7 @@ def _one_a_row(values: Any, name: str, rows: int) -> np.ndarray:
     if array.shape != (rows,):
         raise InputError(f"{name} has shape {array.shape}, but X has {rows} rows")
     if array.dtype == object and hasattr(values, "isna"):
-        return np.where(values.isna(), None, array)
+        return np.where(values.isna(), "", array)
     return array
 
 
