@@ -78,7 +78,7 @@ async def describe(node: Node, searcher: Searcher, source: Source) -> Map:
     hits, bins = np.zeros(lattice.units, np.int64), Tally(1)
     await searcher.warm_up(node, source)
     for start, stop in searcher.blocks(node, source):
-        matches = await searcher.search(node, source.read(start, stop, checked=False))
+        matches = await searcher.search(node, source.read(start, stop, checked=False), 2 if ballot else 1)
         weights = source.sample_weights(start, stop)
         counted = (matches.units[:, 0] >= 0) & (weights > 0)
         np.add.at(hits, matches.units[counted, 0], 1)

@@ -7,8 +7,7 @@ from afm_mpi.inference.search import Searcher
 from afm_mpi.runtime.kernels import lean_kernel
 from afm_mpi.runtime.node import Node
 
-BLENDED = 8
-SOFTNESS = 0.5
+_BLENDED = 4
 
 
 async def fill_gaps(node: Node, searcher: Searcher, samples: np.ndarray) -> np.ndarray:
@@ -17,8 +16,9 @@ async def fill_gaps(node: Node, searcher: Searcher, samples: np.ndarray) -> np.n
     rows = np.flatnonzero(np.isnan(samples).any(axis=1))
     if not len(rows):
         return filled
-    matches = await searcher.search(node, samples[rows], min(BLENDED, som.lattice.units))
-    shares = _shares(matches.distances)
+    matches = await searcher.search(node, samples[rows], _BLENDED)
+    shares = matches.closeness()
+    shares /= shares.sum(axis=1, keepdims=True)
     empty = matches.units[:, 0] < 0
     usual = np.ones(som.lattice.units) if som.hits is None or not som.hits.any() else som.hits.ravel()
     usual = usual / usual.sum()
@@ -34,14 +34,6 @@ async def fill_gaps(node: Node, searcher: Searcher, samples: np.ndarray) -> np.n
         del slab
     filled[rows] = np.where(np.isnan(samples[rows]), blend, samples[rows])
     return filled
-
-
-def _shares(distances: np.ndarray) -> np.ndarray:
-    """A unit's share falls with how far its squared distance exceeds the best one's."""
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        excess = np.where(distances == distances[:, :1], 0.0, (distances / distances[:, :1]) ** 2 - 1)
-    shares = np.exp(-excess / SOFTNESS)
-    return shares / shares.sum(axis=1, keepdims=True)
 
 
 @lean_kernel

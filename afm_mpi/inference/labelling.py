@@ -11,27 +11,40 @@ from afm_mpi.runtime.kernels import lean_kernel
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import combine, on_root
 
+_LEAST_PART = 0.01  # of a vote
+
 
 class Ballot:
-    """The votes that labelled samples give to their best units."""
+    """The votes of labelled samples.
+
+    A sample gives its weight to its best unit, and a part of it to its second best if that is almost
+    as near. That steadies thin votes, yet a large class cannot outvote a small one that lies apart.
+    """
 
     def __init__(self, classes: int) -> None:
         self._classes = classes
         self._tally = Tally(2)
 
     def add(self, matches: Matches, labels: np.ndarray, weights: np.ndarray) -> None:
-        valid = (labels >= 0) & (matches.units[:, 0] >= 0) & (weights > 0)
-        keys = matches.units[valid, 0] * self._classes + labels[valid]
-        self._tally.add(keys, weights[valid], weights[valid] * matches.distances[valid, 0])
+        votes = matches.closeness() * weights[:, None]
+        valid = (labels[:, None] >= 0) & (votes > _LEAST_PART * weights[:, None])
+        keys = matches.units * self._classes + labels[:, None]
+        self._tally.add(keys[valid], votes[valid], (votes * matches.distances)[valid])
 
     async def labels(self, node: Node, neighbours: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Each unit's class, on every rank; a tie goes to the nearer voters. -1 if nobody has voted."""
         keys, sums = await self._tally.total(node)
 
         def decide() -> np.ndarray:
             units, classes = np.divmod(keys, self._classes)
-            order = np.lexsort((-sums[:, 1], sums[:, 0], units))
+            # Rounded, since the order of the additions depends on the number of ranks.
+            votes, distances = (
+                (np.ascontiguousarray(sum_).view(np.int64) + (1 << 19)) >> 20 for sum_ in sums.T
+            )
+            order = np.lexsort((distances, -votes, units))
+            winners = order[np.diff(units[order], prepend=-1) > 0]
             labels = np.full(len(neighbours), -1, np.int32)
-            labels[units[order]] = classes[order]
+            labels[units[winners]] = classes[winners]
             _spread(labels, np.where(labels < 0, np.inf, 0.0), neighbours, lengths)
             return labels
 
@@ -40,11 +53,12 @@ class Ballot:
 
 @lean_kernel
 def _spread(labels: np.ndarray, paths: np.ndarray, neighbours: np.ndarray, lengths: np.ndarray) -> None:
+    """Give each unit without a label that of the labelled unit with the shortest path of near links to it."""
     changed = True
     while changed:
         changed = False
         for step in range(2 * len(labels)):
-            unit = min(step, 2 * len(labels) - 1 - step)
+            unit = min(step, 2 * len(labels) - 1 - step)  # forwards, then backwards
             for link, other in enumerate(neighbours[unit]):
                 if other >= 0 and paths[other] + lengths[unit, link] < paths[unit]:
                     labels[unit], paths[unit] = labels[other], paths[other] + lengths[unit, link]

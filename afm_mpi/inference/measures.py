@@ -24,7 +24,7 @@ async def measure(node: Node, searcher: Searcher, source: Source) -> dict[str, A
     sums = np.zeros(5)
     for start, stop in searcher.blocks(node, source):
         samples = source.read(start, stop)
-        units, distances = await searcher.search(node, samples, min(2, lattice.units))
+        units, distances = await searcher.search(node, samples, 2)
         weights = np.where(units[:, 0] >= 0, source.sample_weights(start, stop), 0.0)
         used = np.flatnonzero(weights)
         best, second, weights = units[used, 0], units[used, -1], weights[used]

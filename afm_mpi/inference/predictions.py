@@ -10,6 +10,7 @@ from afm_mpi.inference.imputation import fill_gaps
 from afm_mpi.inference.search import Searcher
 from afm_mpi.inference.tables import Table, Texts
 from afm_mpi.runtime.node import Node
+from afm_mpi.runtime.progress import say
 
 
 def prediction_table(node: Node, searcher: Searcher, source: Source, unusualness: bool) -> Table:
@@ -42,12 +43,11 @@ def prediction_table(node: Node, searcher: Searcher, source: Source, unusualness
 
 
 def imputed_table(node: Node, searcher: Searcher, source: Source) -> Table:
-    """The samples with their gaps filled, and their ids, labels and weights as they were."""
+    """The samples with their gaps filled, and their ids, labels and weights where they were."""
 
-    def columns(start: int, stop: int, samples: np.ndarray) -> dict[str, Any]:
+    def others(start: int, stop: int) -> dict[str, Any]:
         block: dict[str, Any] = {} if source.id_texts is None else {"id": Texts(source.ids(start, stop))}
-        block["samples"] = samples
-        if source.classes:
+        if source.classes is not None:
             block["label"] = Texts(source.classes, source.labels(start, stop))
         if source.weighted:
             block["weight"] = source.sample_weights(start, stop)
@@ -55,13 +55,19 @@ def imputed_table(node: Node, searcher: Searcher, source: Source) -> Table:
 
     async def blocks() -> AsyncIterator[dict[str, Any]]:
         for start, stop in searcher.blocks(node, source):
-            yield columns(start, stop, await fill_gaps(node, searcher, source.read(start, stop)))
+            yield {"samples": await fill_gaps(node, searcher, source.read(start, stop))} | others(start, stop)
 
-    header: list[str] = []
-    for name in columns(0, 0, np.empty((0, 0))):
-        header += (
-            (source.feature_names or ())
-            if name == "samples"
-            else [str(source.other_columns.get(name) or name)]
-        )
-    return Table("samples", source.rows, header if source.feature_names else None, blocks())
+    roles, order = list(others(0, 0)), list(range(source.features))
+    titles = [*(source.feature_names or ()), *(source.other_columns.get(role) or role for role in roles)]
+    ignored: list[str] = []
+    for role, place, name in sorted(source.other_columns.get("columns", []), key=lambda column: column[1]):
+        if role in roles:
+            order.insert(place - len(ignored), source.features + roles.index(role))
+        else:
+            ignored.append(repr(name or place))
+    if ignored:
+        say(node, f"Ignored columns are not written: {', '.join(ignored)}")
+    if not source.feature_names:  # Without a header, a column from another file would pass for a feature.
+        return Table("samples", source.rows, None, blocks(), order)
+    order += sorted(set(range(len(titles))) - set(order))
+    return Table("samples", source.rows, [titles[place] for place in order], blocks(), order)

@@ -21,6 +21,7 @@ SPARE_BYTES = 64 << 20  # for a slab and its index, beyond twice a rank's share 
 BLOCK_BYTES = 16 << 20
 
 _MOST_BLOCK_ROWS = 1 << 17
+_SOFTNESS = 0.3  # for votes and imputation; both change little from 0.2 to 0.4
 _BAND_ROWS = 16  # the height of a tile of tiles
 
 
@@ -40,6 +41,14 @@ class Matches(NamedTuple):
 
     units: np.ndarray
     distances: np.ndarray
+
+    def closeness(self) -> np.ndarray:
+        """1 for the best unit, falling with the share by which a unit's squared distance exceeds the best's."""
+        least = self.distances[:, :1]
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            return np.where(
+                self.distances == least, 1.0, np.exp((1 - (self.distances / least) ** 2) / _SOFTNESS)
+            )
 
 
 class Searcher:
@@ -101,9 +110,11 @@ class Searcher:
     def blocks(self, node: Node, source: Source) -> list[tuple[int, int]]:
         """This rank's share of the rows, in ranges that are searched at once."""
         self.check_features(source)
-        allowed = BLOCK_BYTES * min(len(self._slabs), 2)  # Each block reads the slabs again.
+        # A block draws the whole map through the cache, or from the file, so it grows with the map.
+        times = min(len(self._slabs), 2)
+        allowed = times * min(max(self.som.weights.nbytes, BLOCK_BYTES // 4), BLOCK_BYTES)
         row_bytes = source.features * max(source.dtype.itemsize, self.dtype.itemsize)
-        step = min(max(1, allowed // row_bytes), _MOST_BLOCK_ROWS * min(len(self._slabs), 2))
+        step = min(max(1, allowed // row_bytes), times * _MOST_BLOCK_ROWS)
         return share(node, source.rows, step)
 
     async def warm_up(self, node: Node, source: Source) -> None:
@@ -118,10 +129,10 @@ class Searcher:
             await root_first(node, lambda: Searcher(tiny).search(node, rows))
 
     async def search(self, node: Node, samples: np.ndarray, count: int = 1) -> Matches:
-        """The `count` best units of each sample."""
+        """The `count` best units of each sample, or as many as the map has."""
         points = self.points(samples)
         points = points.astype(np.result_type(points, self.dtype), copy=False)  # one kernel fewer to compile
-        nearest = Nearest.unknown(len(samples), count)
+        nearest = Nearest.unknown(len(samples), min(count, self.som.lattice.units))
         for tree in self.slabs():
             await tree.search(node, points, nearest)
             del tree

@@ -49,12 +49,15 @@ class Table(NamedTuple):
     blocks
         This rank's rows. Each block maps the name of an HDF5 dataset to `Texts` or an array; a matrix
         is several CSV columns. An integer of -1 means none.
+    order
+        The CSV columns to write, if not all as they come.
     """
 
     kind: str
     rows: int
     header: Sequence[str] | None
     blocks: AsyncIterator[dict[str, Any]]
+    order: Sequence[int] | None = None
 
 
 def check_format(path: Path) -> None:
@@ -74,7 +77,8 @@ async def _write_csv(node: Node, path: Path, draft: Path, table: Table) -> None:
         if node.rank == 0 and table.header:
             file.write(header_line(table.header))
         async for block in table.blocks:
-            file.write(lines([cells for column in block.values() for cells in _cells(column)]))
+            columns = [cells for column in block.values() for cells in _cells(column)]
+            file.write(lines([columns[place] for place in table.order or range(len(columns))]))
 
     def append() -> None:
         if node.rank:
@@ -87,11 +91,8 @@ async def _write_csv(node: Node, path: Path, draft: Path, table: Table) -> None:
 
 def _cells(column: Any) -> list[Any]:
     if isinstance(column, Texts):
-        cells = text_cells([*column.names, ""])
-        return [cells[:-1] if column.codes is None else cells.take(column.codes % len(cells))]
-    if column.ndim == 2:
-        return list(column.T)
-    return [np.ma.masked_less(column, 0) if column.dtype.kind == "i" else column]
+        return [text_cells(*column)]
+    return list(column.T) if column.ndim == 2 else [column]
 
 
 async def _write_hdf5(node: Node, path: Path, draft: Path, table: Table) -> None:

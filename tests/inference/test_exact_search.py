@@ -18,7 +18,7 @@ from afm_mpi.space import Space
 
 
 def find(som, samples, count=2, shares=1):
-    return run_alone(lambda node: Searcher(som, shares).search(node, samples, min(count, som.lattice.units)))
+    return run_alone(lambda node: Searcher(som, shares).search(node, samples, count))
 
 
 def assert_exact(som, samples, count=2, shares=1):

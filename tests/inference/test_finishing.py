@@ -44,6 +44,12 @@ def test_a_tied_vote_goes_to_the_nearer_samples(labels):
     assert names(described(line(0), from_memory(column(0.4, 0.1), list(labels)))) == [labels[1]]
 
 
+def test_near_misses_settle_a_thin_vote_but_far_ones_do_not():
+    labels = ["a"] * 50 + ["b"]
+    assert names(described(line(0, 1), from_memory(column(*[0.48] * 50, 1), labels))) == ["a", "a"]
+    assert names(described(line(0, 1), from_memory(column(*[0.3] * 50, 1), labels))) == ["a", "b"]
+
+
 def test_a_unit_without_votes_takes_the_label_that_is_near():
     som = described(line(0, 1, 2, 3, 9, 10), from_memory(column(0, 10, 2), ["a", "b", ""]))
     assert names(som) == list("aaaabb")
