@@ -10,6 +10,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -23,7 +24,7 @@ KINDS: dict[str, dict[str, Any]] = {
 IDEAL: dict[str, Any] = {"color": "#999999", "linewidth": 0.8, "zorder": 0}
 
 _SETTINGS: dict[Any, Any] = {
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 9,
@@ -48,6 +49,16 @@ def figure(path: Path, columns: int = 1, rows: int = 1) -> Iterator[list[Axes]]:
     click.echo(f"drew {path}", err=True)
 
 
+def shades(count: int) -> list[Any]:
+    """Colours for lines that have an order."""
+    return [matplotlib.colormaps["viridis"](0.9 * place / max(count - 1, 1)) for place in range(count)]
+
+
+def legend_above(axes: Axes) -> None:
+    """Put one panel's legend above the whole figure, where it hides no point."""
+    axes.figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+
+
 def plot_spread(axes: Axes, runs: pd.DataFrame, x: str, y: str, **style: Any) -> None:
     """Draw the mean of column ``y`` at each value of column ``x``, with bars of one standard deviation."""
     values = runs.groupby(x)[y].agg(["mean", "std"]).fillna(0)
@@ -61,7 +72,9 @@ def spread(values: pd.Series, digits: int = 2) -> str:
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print a Markdown table under a heading."""
+    """Print a Markdown table under a heading, unless it has no rows."""
+    if not (rows := list(rows)):
+        return
     click.echo(f"### {title}\n")
     for cells in (header, ["---"] * len(header), *rows):
         click.echo("| " + " | ".join(str(cell).replace("|", "\\|") for cell in cells) + " |")
@@ -79,7 +92,11 @@ def figures_option(command: Callable[..., None]) -> Callable[..., None]:
     )(command)
 
 
+def results_argument(command: Callable[..., None]) -> Callable[..., None]:
+    """Hand a click command ``results``, a folder such as ``results/full``."""
+    return click.argument("results", type=click.Path(exists=True, file_okay=False, path_type=Path))(command)
+
+
 def analysis_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Hand a click command ``results``, a folder such as ``results/full``, and ``figures``."""
-    folder = click.Path(exists=True, file_okay=False, path_type=Path)
-    return click.argument("results", type=folder)(figures_option(command))
+    """Hand a click command ``results`` and ``figures``."""
+    return results_argument(figures_option(command))

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -93,7 +94,7 @@ def _images(origin: str, downloads: Downloads) -> Split:
 def _mlbench(table: str, label: str, training_rows: int | None, downloads: Downloads) -> Split:
     """A table of R's mlbench package, unscaled, with its customary split if it has one."""
     with tarfile.open(fileobj=io.BytesIO(downloads.read(f"mlbench/{_MLBENCH}"))) as archive:
-        member = archive.extractfile(f"mlbench/data/{table}.rda")
+        member: Any = archive.extractfile(f"mlbench/data/{table}.rda")
         frame = rdata.read_rda(member, default_encoding="ascii")[table]
     labels = frame.pop(label).cat.codes.to_numpy()
     samples = frame.astype(float).to_numpy()

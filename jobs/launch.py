@@ -6,12 +6,40 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 import click
 import joblib
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def seconds_of(function: Callable[..., Any], *arguments: Any) -> float:
+    """The wall-clock seconds of one call."""
+    started = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - started
+
+
+def start(
+    command: Sequence[object],
+    ranks: int = 1,
+    launcher: str = "",
+    environment: Mapping[str, str] | None = None,
+) -> subprocess.Popen[str]:
+    """Start a command with its output piped. One rank needs no launcher; programs beside this Python win."""
+    words = [str(word) for word in command]
+    if ranks > 1:
+        words = [*shlex.split(launcher.replace("{ranks}", str(ranks))), *words]
+    variables = {**os.environ, **(environment or {})}
+    variables["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), variables.get("PATH", "")])
+    try:
+        return subprocess.Popen(words, env=variables, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, text=True)
+    except FileNotFoundError as error:
+        raise click.ClickException(f"{words[0]} is not installed") from error
 
 
 def run_timed(
@@ -21,26 +49,15 @@ def run_timed(
     environment: Mapping[str, str] | None = None,
     statuses: Collection[int] = (0,),
 ) -> tuple[str, float]:
-    """Return the standard output and wall-clock seconds of a command; one rank needs no launcher.
-
-    Programs are looked for beside this Python first.
-    """
-    words = [str(word) for word in command]
-    if ranks > 1:
-        words = [*shlex.split(launcher.replace("{ranks}", str(ranks))), *words]
-    variables = {**os.environ, **(environment or {})}
-    variables["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), variables.get("PATH", "")])
+    """Return the standard output and wall-clock seconds of a command."""
     started = time.perf_counter()
-    try:
-        ended = subprocess.run(words, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    except FileNotFoundError as error:
-        raise click.ClickException(f"{words[0]} is not installed") from error
+    with start(command, ranks, launcher, environment) as process:
+        printed, messages = process.communicate()
     seconds = time.perf_counter() - started
-    if ended.returncode not in statuses:
-        raise click.ClickException(
-            f"{shlex.join(words)} ended with status {ended.returncode}:\n{ended.stderr[-4000:]}"
-        )
-    return ended.stdout, seconds
+    if process.returncode not in statuses:
+        typed = shlex.join(map(str, command))
+        raise click.ClickException(f"{typed} ended with status {process.returncode}:\n{messages[-4000:]}")
+    return printed, seconds
 
 
 def run_json(command: Sequence[object], ranks: int = 1, launcher: str = "", **options: Any) -> dict[str, Any]:
@@ -53,3 +70,10 @@ def timing_kind(ranks: int) -> str:
     """Whether a real run had a core for each rank, on this machine or in this SLURM allocation."""
     cores = max(joblib.cpu_count(), int(os.environ.get("SLURM_NTASKS", 0)))
     return "measured" if ranks <= cores else "oversubscribed"
+
+
+def run_module(module: str, arguments: Sequence[object], ranks: int = 1, launcher: str = "") -> float:
+    """Run one of this checkout's modules in fresh processes, from any folder; return the seconds it took."""
+    search = [str(Path(__file__).resolve().parent.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = {"PYTHONPATH": os.pathsep.join(search)}
+    return run_timed([sys.executable, "-m", module, *arguments], ranks, launcher, environment)[1]

@@ -11,9 +11,11 @@ import hashlib
 import json
 import platform
 import re
+import tempfile
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -38,7 +40,7 @@ def describe_machine() -> dict[str, Any]:
     """The hardware, and the version of every installed package."""
     return {
         "processor": cpuinfo.get_cpu_info().get("brand_raw", platform.machine()),
-        "cores": joblib.cpu_count(),
+        "machine_cores": joblib.cpu_count(),
         "memory_bytes": psutil.virtual_memory().total,
         "blas_kernels": " ".join(
             sorted({pool.get("architecture", "") for pool in threadpoolctl.threadpool_info()})
@@ -67,6 +69,13 @@ class Study:
     def pick(self, *, tiny: Choice, quick: Choice, full: Choice) -> Choice:
         """The value for this study's size."""
         return {"tiny": tiny, "quick": quick, "full": full}[self.size]
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder for one run. It lies beside the results, where ranks on other hosts can reach it."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.folder) as folder:
+            yield Path(folder).resolve()
 
     def run(self, name: str, measure: Callable[..., Mapping[str, Any]], /, **parameters: Any) -> None:
         """Store ``measure(**parameters)``, unless it is stored already or is another task's.
@@ -105,6 +114,16 @@ def _write(path: Path, values: Mapping[str, Any]) -> None:
             elif value is not None:
                 file.attrs[key] = value
     draft.replace(path)
+
+
+def parts_argument(parts: Mapping[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Hand a click command ``parts``: the values of the keys that the user names, or all, in order."""
+    return click.argument(
+        "parts",
+        nargs=-1,
+        type=click.Choice(list(parts)),
+        callback=lambda context, argument, names: [parts[name] for name in names or parts],
+    )
 
 
 def _parse_slice(context: click.Context, option: click.Parameter, text: str) -> tuple[int, int]:

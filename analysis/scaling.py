@@ -1,0 +1,208 @@
+"""Scaling plots for both programs, from the results of jobs/scaling.py or from your own maps and networks."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from analysis.outputs import read_output
+from analysis.runs import read_runs
+from analysis.style import COLOURS, IDEAL, KINDS, figure, figures_option, legend_above, print_table
+
+# For each program: what ranks share out, and what a run's time is spent on.
+_WORDS = {"afm": ("units", "sample"), "loading": ("columns", "column")}
+_MOST_BAR_PANELS = 3
+
+
+def _from_results(folder: Path) -> pd.DataFrame:
+    """The drivers' runs, with the columns that `read_output` gives."""
+    maps, networks = read_runs(folder, "scaling"), read_runs(folder, "loading-scaling")
+    if not maps.empty:
+        maps = maps[maps.dataset == "large"]
+        maps = maps.assign(program="afm", family="", extent=maps.side**2, work=maps.trained_samples)
+    if not networks.empty:
+        networks = networks.assign(program="loading", family="", extent=networks.width, work=networks.width)
+    return pd.concat([maps, networks])
+
+
+def _series(runs: pd.DataFrame, keys: list[str]) -> list[pd.DataFrame]:
+    """The groups that span the most rank counts, real and simulated; repeats give their median."""
+    chosen = []
+    for _, same in runs.groupby(runs.kind == "simulated"):
+        groups = [group for _, group in same.groupby(["family", *keys]) if group.ranks.nunique() > 1]
+        groups.sort(key=lambda group: (group.ranks.nunique(), group.ranks.max(), group.extent.max()))
+        chosen += groups[-2:] if keys == ["extent"] else groups[-1:]
+    summary = dict.fromkeys(("rate", "extent", "share", "messages", "bytes"), "median") | {"kind": "first"}
+    return [group.groupby("ranks", as_index=False).agg(summary) for group in chosen]
+
+
+def _draw_line(axes: Axes, series: pd.DataFrame, values: pd.Series, colour: str) -> None:
+    """Each point, and the line that leads to it, in the style of its kind."""
+    ranks, heights = series.ranks.to_numpy(), values.to_numpy()
+    for place, kind in enumerate(series.kind):
+        span = slice(max(place - 1, 0), place + 1)
+        axes.plot(ranks[span], heights[span], color=colour, markevery=[-1], **KINDS[kind])
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_xlabel("ranks")
+
+
+def _legend(axes: Axes, drawn: list[pd.DataFrame], names: list[str]) -> None:
+    handles = [Line2D([], [], color=colour, label=name) for name, colour in zip(names, COLOURS, strict=False)]
+    kinds = [kind for kind in KINDS if any((series.kind == kind).any() for series in drawn)]
+    handles += [Line2D([], [], color="black", label=kind, **KINDS[kind]) for kind in kinds]
+    axes.legend(handles=[*handles, *axes.get_legend_handles_labels()[0]], fontsize=7)
+
+
+def _efficiency(series: pd.DataFrame) -> pd.Series:
+    """Work a second and rank, against the series' fewest ranks."""
+    each = series.rate / series.ranks
+    return each / each.iloc[0]
+
+
+def _speed(runs: pd.DataFrame, program: str, figures: Path) -> None:
+    shared, item = _WORDS[program]
+    strong, weak = _series(runs, ["extent"]), _series(runs, ["share_class"])
+    if not strong and not weak:
+        click.echo(
+            f"no two {program} runs have one size, or one size a rank, on different rank counts", err=True
+        )
+        return
+    sizes = [f"{series.extent.iloc[0]:,.0f} {shared}" for series in strong]
+    shares = [f"{series.share.iloc[0]:,.0f} {shared} a rank" for series in weak]
+    with figure(figures / f"{program}-scaling.png", bool(strong) + bool(weak)) as panels:
+        for series, colour in zip(strong, COLOURS, strict=False):
+            _draw_line(panels[0], series, _efficiency(series) * series.ranks, colour)
+        if strong:
+            ends = [
+                min(series.ranks.min() for series in strong),
+                max(series.ranks.max() for series in strong),
+            ]
+            panels[0].plot(ends, ends, label="ideal", **IDEAL)
+            panels[0].set_yscale("log", base=2)
+            panels[0].yaxis.set_major_formatter("{x:g}")
+            panels[0].set(title="strong scaling", ylabel="speed-up")
+            _legend(panels[0], strong, sizes)
+        for series, colour in zip(weak, COLOURS, strict=False):
+            _draw_line(panels[-1], series, _efficiency(series), colour)
+        if weak:
+            panels[-1].axhline(1, label="ideal", **IDEAL)
+            panels[-1].set(
+                title="weak scaling", ylabel=f"{item}s a second and rank, relative", ylim=(0, None)
+            )
+            _legend(panels[-1], weak, shares)
+    with figure(figures / f"{program}-traffic.png", 2) as panels:
+        drawn = [series[series.ranks > 1] for series in strong or weak]
+        for axes, measure in zip(panels, ("messages", "bytes"), strict=True):
+            for series, colour in zip(drawn, COLOURS, strict=False):
+                _draw_line(axes, series, series[measure], colour)
+            axes.set(yscale="log", ylabel=f"{measure} a {item}")
+        _legend(panels[0], drawn, sizes or shares)
+    rows = [
+        [
+            name,
+            run.ranks,
+            run.kind,
+            f"{run.rate:,.0f}",
+            f"{efficiency:.0%}",
+            f"{run.messages:.2g}",
+            f"{run.bytes:.3g}",
+        ]
+        for name, series in zip(sizes + shares, strong + weak, strict=True)
+        for run, efficiency in zip(series.itertuples(), _efficiency(series), strict=True)
+    ]
+    header = [f"{item.title()}s a second", "Efficiency", f"Messages a {item}", f"Bytes a {item}"]
+    print_table(f"Strong and weak scaling of {program}-mpi", ["Size", "Ranks", "Kind", *header], rows)
+
+
+def _busy_and_waiting(runs: pd.DataFrame, program: str, figures: Path) -> None:
+    """The largest run on each of the most ranks, and always the largest that was really measured."""
+    largest = runs.sort_values(["ranks", "extent"]).drop_duplicates(["ranks", "kind"], keep="last")
+    measured = largest[largest.kind == "measured"].tail(1)
+    shown = pd.concat([measured, largest.drop(measured.index).tail(_MOST_BAR_PANELS - len(measured))])
+    with figure(figures / f"{program}-busy.png", len(shown)) as panels:
+        for axes, run in zip(panels, shown.sort_values("ranks").itertuples(), strict=True):
+            edges, busy = np.arange(run.ranks + 1) - 0.5, run.rank_busy_seconds
+            axes.stairs(busy, edges, fill=True, label="busy")
+            axes.stairs(
+                busy + run.rank_waiting_seconds,
+                edges,
+                baseline=busy,
+                fill=True,
+                label="waiting",
+                color=COLOURS[4],
+            )
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+            axes.set(
+                xlabel="rank", ylabel="seconds", title=f"{run.extent:,} {_WORDS[program][0]}, {run.kind}"
+            )
+        legend_above(panels[0])
+
+
+def _against_lock_step(runs: pd.DataFrame, figures: Path) -> None:
+    runs = runs[(runs.kind != "simulated") & (runs.ranks == 2) & (runs["mode"] != "reproducible")]
+    if not (runs["mode"] == "lock-step").any():
+        return
+    runs = runs[runs.extent == runs.extent.mode().max()].assign(milliseconds=1e3 * runs.latency)
+    best = runs[(runs.slowdown == 1) & (runs.latency == 0)].rate.max()
+    with figure(figures / "afm-hindered.png", 2) as panels:
+        for axes, x, unhindered in zip(
+            panels, ("slowdown", "milliseconds"), (runs.latency == 0, runs.slowdown == 1), strict=True
+        ):
+            for mode, line in runs[unhindered].sort_values(x).groupby("mode"):
+                kind = line.kind.iloc[0]
+                axes.plot(line[x], line.rate / best, label=f"{mode}, {kind}", **KINDS[kind])
+            axes.set(
+                ylabel="throughput, relative", ylim=(0, 1.05), title=f"{runs.extent.iloc[0]:,} units, 2 ranks"
+            )
+        factors = np.linspace(1, runs.slowdown.max())
+        panels[0].plot(factors, (1 + 1 / factors) / 2, label="ideal", **IDEAL)
+        panels[0].set_xlabel("slowdown of one rank")
+        panels[1].set_xlabel("milliseconds added to each message")
+        panels[0].legend()
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--cores",
+    type=click.IntRange(1),
+    help="The cores that your own runs had; runs on more ranks are drawn as oversubscribed.",
+)
+@figures_option
+def main(paths: tuple[Path, ...], cores: int | None, figures: Path) -> None:
+    """Draw scaling plots from PATHS: a folder such as results/full, or MAP.h5 and NET.h5 files."""
+    outputs = [read_output(path) for path in paths if not path.is_dir()]
+    own = pd.DataFrame(
+        [
+            {**run, "kind": "oversubscribed" if cores and run["ranks"] > cores else "measured"}
+            for run in outputs
+        ]
+    )
+    runs = pd.concat([own, *(_from_results(path) for path in paths if path.is_dir())], ignore_index=True)
+    if runs.empty:
+        raise click.UsageError(
+            f"{paths[0]} holds no results of jobs.scaling; name map or network files one by one"
+        )
+    usual = {"mode": "asynchronous", "slowdown": 1, "latency": 0.0}
+    runs = runs.reindex(columns=runs.columns.union(list(usual))).astype({"mode": object}).fillna(usual)
+    runs = runs.astype({"ranks": int, "extent": int}).assign(
+        rate=runs.work / runs.seconds,
+        share=runs.extent / runs.ranks,
+        share_class=np.round(2 * np.log2(runs.extent / runs.ranks)),
+        messages=runs.rank_messages.map(np.sum) / runs.work,
+        bytes=runs.rank_bytes.map(np.sum) / runs.work,
+    )
+    plain = runs[(runs[list(usual)] == pd.Series(usual)).all(axis=1)]
+    for program, same in plain.groupby("program"):
+        _speed(same, program, figures)
+        _busy_and_waiting(same, program, figures)
+    _against_lock_step(runs, figures)
+
+
+if __name__ == "__main__":
+    main()
