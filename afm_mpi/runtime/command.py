@@ -22,6 +22,7 @@ Importing this module must stay cheap: no numpy, h5py or mpi4py at the top.
 
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Mapping
@@ -100,6 +101,8 @@ def main(commands: click.Command, links: Any) -> NoReturn:
     rank = launch.rank
     try:
         if launch.size != 1:
+            # As an exception, Ctrl-C would bring a traceback from every rank.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             limit_threads()
             job.world = join_world(launch)
             rank = job.world.rank

@@ -38,7 +38,9 @@ def _catch_signals(_: click.Context, __: click.Parameter, seconds: float | None)
     return seconds
 
 
-overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace an existing output, or drop an unfinished run of it."
+)
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Print the plan and the memory a rank needs, and write nothing."
 )
