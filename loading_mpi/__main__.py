@@ -1,0 +1,5 @@
+"""``python -m loading_mpi`` is ``loading-mpi``."""
+
+from loading_mpi.commands import main
+
+main()

@@ -1,0 +1,1 @@
+"""The two commands that can be stopped and resumed, from their options to a finished file."""

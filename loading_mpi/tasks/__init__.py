@@ -1,0 +1,1 @@
+"""Tasks: examples in memory, in files, or made up on demand."""
