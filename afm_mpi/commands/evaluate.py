@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from afm_mpi.commands.data_options import data_options
 
+from afm_mpi.commands.data_options import data_options
 from afm_mpi.commands.scoring import aligned_lines, map_and_data, map_argument
 from afm_mpi.runtime.command import report, run
 from afm_mpi.runtime.options import job_options

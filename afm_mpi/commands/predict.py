@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 import click
-from afm_mpi.commands.data_options import data_options
 
+from afm_mpi.commands.data_options import data_options
 from afm_mpi.commands.scoring import map_argument, table_option, write_rows
 from afm_mpi.runtime.options import job_options, overwrite_option
 

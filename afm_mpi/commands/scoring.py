@@ -31,9 +31,8 @@ async def map_and_data(
     node: "Node", map_path: Path, data: tuple[str, ...], columns: "Columns", scratch: Path | None = None
 ) -> AsyncIterator[tuple["Searcher", "Source"]]:
     """Open a map, and data whose columns are matched to it, with the search ready on every rank."""
-    from afm_mpi.data.opening import open_source
-
     from afm_mpi.data.columns import Expected
+    from afm_mpi.data.opening import open_source
     from afm_mpi.inference.search import Searcher
     from afm_mpi.mapfile import open_map
 

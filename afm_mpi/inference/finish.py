@@ -9,9 +9,9 @@ import numpy as np
 from afm_mpi.data.source import Source
 from afm_mpi.inference.clustering import cluster_units
 from afm_mpi.inference.labelling import Ballot, nearest_sample_labels
-from afm_mpi.inference.search import Searcher
+from afm_mpi.inference.search import Searcher, whole_distances
 from afm_mpi.inference.tally import Tally
-from afm_mpi.inference.umatrix import link_lengths, mean_lengths
+from afm_mpi.inference.umatrix import measure_links
 from afm_mpi.mapfile import Map, begin_file, end_file, open_weights, write_units
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import collect, in_turn, on_root, total
@@ -78,18 +78,20 @@ async def describe(node: Node, searcher: Searcher, source: Source) -> Map:
     hits, bins = np.zeros(lattice.units, np.int64), Tally(1)
     await searcher.warm_up(node, source)
     for start, stop in searcher.blocks(node, source):
-        matches = await searcher.search(node, source.read(start, stop, checked=False), 2 if ballot else 1)
+        samples = source.read(start, stop, checked=False)
+        matches = await searcher.search(node, samples, 2 if ballot else 1)
         weights = source.sample_weights(start, stop)
         counted = (matches.units[:, 0] >= 0) & (weights > 0)
         np.add.at(hits, matches.units[counted, 0], 1)
-        bins.add(matches.distances[counted, 0].view(np.int64) >> _BIN_SHIFT, weights[counted])
+        distances = whole_distances(samples, matches.distances[:, 0])
+        bins.add(distances[counted].view(np.int64) >> _BIN_SHIFT, weights[counted])
         if ballot:
             ballot.add(matches, source.labels(start, stop), weights)
     hits = await total(node, hits)
-    lengths = await link_lengths(node, searcher)
+    links = await measure_links(node, searcher)
     labels = clusters = None
     if ballot:
-        labels = await ballot.labels(node, lattice.neighbours(), lengths)
+        labels = await ballot.labels(node, lattice, links.lengths)
     elif source.classes:
         labels = await nearest_sample_labels(node, searcher, source)
     if labels is not None and labels.min() < 0:  # No usable sample has a label.
@@ -99,7 +101,7 @@ async def describe(node: Node, searcher: Searcher, source: Source) -> Map:
     return replace(
         som,
         hits=hits.reshape(lattice.shape),
-        umatrix=mean_lengths(lengths, searcher),
+        umatrix=links.umatrix,
         classes=None if labels is None else source.classes,
         labels=None if labels is None else labels.reshape(lattice.shape),
         clusters=None if clusters is None else clusters.reshape(lattice.shape),

@@ -21,6 +21,7 @@ _CLIP = 1e12  # keeps the sums of squares within float32
 _RUN = 128  # features summed at a time in a projection, which bounds its rounding error
 _BATCH = 16  # rows projected at a time, which stay in the fastest cache
 _SUBSET = 768  # units from which centre and axes are estimated
+_SUBSET_BYTES = 32 << 20
 
 
 class Layout(NamedTuple):
@@ -74,9 +75,8 @@ class Frame:
     @classmethod
     def fit(cls, points: np.ndarray, scale: np.ndarray, units: int) -> "Frame":
         """A frame for a map of so many `units`, from some of them. Any frame gives the same results."""
-        chosen = np.sort(
-            np.random.default_rng(0).choice(len(points), min(len(points), _SUBSET), replace=False)
-        )
+        count = min(len(points), _SUBSET, max(16, _SUBSET_BYTES // (8 * points.shape[1])))
+        chosen = np.sort(np.random.default_rng(0).choice(len(points), count, replace=False))
         subset = points[chosen].astype(np.float64)
         few = subset[:: -(-len(subset) // 64)]
         centre = np.sort(few, axis=0)[len(few) // 2]  # A median stays near most units, whatever the tails.
@@ -84,7 +84,7 @@ class Frame:
         subset /= scale
         spread = np.abs(subset).max() or np.abs(centre / scale).max() or 1.0
         unit = 2.0 ** min(max(np.frexp(spread)[1], -1000), 1000)
-        return cls(centre, 1 / (scale * unit), unit, _useful_axes(subset / unit, units))
+        return cls(centre, 1 / (scale * unit), unit, _useful_axes(np.divide(subset, unit, out=subset), units))
 
     @cached_property
     def _without_axes(self) -> "Frame":

@@ -7,11 +7,13 @@ from afm_mpi.inference.imputation import fill_gaps
 from afm_mpi.inference.search import Matches, Searcher
 from afm_mpi.inference.tally import Tally
 from afm_mpi.inference.tree import Nearest, Tree
+from afm_mpi.lattice import Lattice
 from afm_mpi.runtime.kernels import lean_kernel
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import combine, on_root
 
 _LEAST_PART = 0.01  # of a vote
+_SORTED_FROM = 1 << 15  # units; for fewer, sorting the samples costs more than it saves
 
 
 class Ballot:
@@ -31,7 +33,7 @@ class Ballot:
         keys = matches.units * self._classes + labels[:, None]
         self._tally.add(keys[valid], votes[valid], (votes * matches.distances)[valid])
 
-    async def labels(self, node: Node, neighbours: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    async def labels(self, node: Node, lattice: Lattice, lengths: np.ndarray) -> np.ndarray:
         """Each unit's class, on every rank; a tie goes to the nearer voters. -1 if nobody has voted."""
         keys, sums = await self._tally.total(node)
 
@@ -43,9 +45,9 @@ class Ballot:
             )
             order = np.lexsort((distances, -votes, units))
             winners = order[np.diff(units[order], prepend=-1) > 0]
-            labels = np.full(len(neighbours), -1, np.int32)
+            labels = np.full(lattice.units, -1, np.int32)
             labels[units[winners]] = classes[winners]
-            _spread(labels, np.where(labels < 0, np.inf, 0.0), neighbours, lengths)
+            _spread(labels, np.where(labels < 0, np.inf, 0.0), lattice.neighbours(), lengths)
             return labels
 
         return await on_root(node, decide)
@@ -78,6 +80,9 @@ async def nearest_sample_labels(node: Node, searcher: Searcher, source: Source) 
         samples = samples[valid] if len(valid) < len(samples) else samples
         if missing.any():  # Otherwise the sample with the fewest values would be nearest to every unit.
             samples = await fill_gaps(node, searcher, samples)
+        if units > _SORTED_FROM:
+            order = await _alike_together(node, searcher, samples)
+            samples, valid = samples[order], valid[order]
         tree = Tree(searcher.frame, searcher.points(samples), start + valid, len(valid))
         for slab in searcher.slabs():
             found = Nearest(nearest.ids[slab.ids], nearest.squares[slab.ids])
@@ -87,6 +92,13 @@ async def nearest_sample_labels(node: Node, searcher: Searcher, source: Source) 
         won = (nearest.ids[:, 0] >= start) & (nearest.ids[:, 0] < stop)
         labels[won] = codes[nearest.ids[won, 0] - start]
     return (await combine(node, [nearest.squares[:, 0], labels], _nearer))[1]
+
+
+async def _alike_together(node: Node, searcher: Searcher, samples: np.ndarray) -> np.ndarray:
+    """The order of the samples' best units along a Z curve, which makes the balls of their tree small."""
+    row, column = np.divmod((await searcher.search(node, samples)).units[:, 0], searcher.som.lattice.columns)
+    bits = range(max(searcher.som.lattice.shape).bit_length())
+    return np.lexsort([side >> bit & 1 for bit in bits for side in (column, row)])
 
 
 def _nearer(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndarray]:

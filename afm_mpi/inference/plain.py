@@ -11,8 +11,8 @@ from afm_mpi.data.source import Source
 from afm_mpi.inference.descent import squared_distance
 from afm_mpi.inference.imputation import fill_gaps
 from afm_mpi.inference.measures import measure
-from afm_mpi.inference.search import Matches, Searcher
-from afm_mpi.inference.umatrix import link_lengths, mean_lengths
+from afm_mpi.inference.search import Matches, Searcher, whole_distances
+from afm_mpi.inference.umatrix import measure_links
 from afm_mpi.mapfile import Map
 from afm_mpi.runtime.kernels import lean_kernel
 from afm_mpi.runtime.memory import run_alone
@@ -35,6 +35,16 @@ def best_units(som: Map, source: Source) -> Matches:
     return found
 
 
+def unusualness(som: Map, source: Source) -> np.ndarray:
+    """For each sample, the share of the training samples that lay nearer to the map."""
+    distances = best_units(som, source).distances
+    for start, stop in ranges(source.rows, source.features):
+        distances[start:stop] = whole_distances(
+            source.read(start, stop, checked=False), distances[start:stop]
+        )
+    return som.unusualness(distances)
+
+
 def imputed(som: Map, source: Source) -> np.ndarray:
     """The samples, with their missing values filled in."""
     searcher = _searcher(som)
@@ -55,8 +65,7 @@ def measures(som: Map, source: Source) -> dict[str, Any]:
 
 def umatrix(som: Map) -> np.ndarray:
     """Each unit's mean distance to its near neighbours, as (rows, columns)."""
-    searcher = _searcher(som)
-    return mean_lengths(run_alone(lambda node: link_lengths(node, searcher)), searcher)
+    return run_alone(lambda node: measure_links(node, _searcher(som))).umatrix
 
 
 def all_distances(som: Map, source: Source) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from afm_mpi.data.source import Source
 from afm_mpi.inference.imputation import fill_gaps
-from afm_mpi.inference.search import Searcher
+from afm_mpi.inference.search import Searcher, whole_distances
 from afm_mpi.inference.tables import Table, Texts
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.progress import say
@@ -17,7 +17,7 @@ def prediction_table(node: Node, searcher: Searcher, source: Source, unusualness
     """Each sample's best unit, and what the map knows of that unit."""
     som = searcher.som
 
-    def columns(start: int, stop: int, units: np.ndarray, distances: np.ndarray) -> dict[str, Any]:
+    def columns(start: int, samples: np.ndarray, units: np.ndarray, distances: np.ndarray) -> dict[str, Any]:
         def of_unit(values: np.ndarray) -> np.ndarray:
             return np.where(units < 0, -1, values).astype(np.int32)
 
@@ -28,17 +28,18 @@ def prediction_table(node: Node, searcher: Searcher, source: Source, unusualness
         if som.clusters is not None:
             block["cluster"] = of_unit(som.clusters.ravel()[units])
         if unusualness:
-            block["unusualness"] = som.unusualness(distances)
+            block["unusualness"] = som.unusualness(whole_distances(samples, distances))
         if source.id_texts is not None:
-            block["id"] = Texts(source.ids(start, stop))
+            block["id"] = Texts(source.ids(start, start + len(samples)))
         return block
 
     async def blocks() -> AsyncIterator[dict[str, Any]]:
         for start, stop in searcher.blocks(node, source):
-            units, distances = await searcher.search(node, source.read(start, stop))
-            yield columns(start, stop, units[:, 0], distances[:, 0])
+            samples = source.read(start, stop)
+            units, distances = await searcher.search(node, samples)
+            yield columns(start, samples, units[:, 0], distances[:, 0])
 
-    header = list(columns(0, 0, np.empty(0, np.int64), np.empty(0)))
+    header = list(columns(0, np.empty((0, 0)), np.empty(0, np.int64), np.empty(0)))
     return Table("predictions", source.rows, header, blocks())
 
 

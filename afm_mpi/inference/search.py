@@ -17,7 +17,7 @@ from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import root_first
 from afm_mpi.space import Space
 
-SPARE_BYTES = 64 << 20  # for a slab and its index, beyond twice a rank's share of the weights
+SPARE_BYTES = 48 << 20  # for a slab and its index, beyond twice a rank's share of the weights
 BLOCK_BYTES = 16 << 20
 
 _MOST_BLOCK_ROWS = 1 << 17
@@ -43,12 +43,20 @@ class Matches(NamedTuple):
     distances: np.ndarray
 
     def closeness(self) -> np.ndarray:
-        """1 for the best unit, falling with the share by which a unit's squared distance exceeds the best's."""
+        """1 for the best unit, and less the more a unit's squared distance exceeds the best's."""
         least = self.distances[:, :1]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return np.where(
                 self.distances == least, 1.0, np.exp((1 - (self.distances / least) ** 2) / _SOFTNESS)
             )
+
+
+def whole_distances(samples: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Distances as they would be if each missing feature were as far off as the present ones."""
+    if not np.isnan(np.vdot(samples, samples)):
+        return distances
+    present = np.count_nonzero(samples == samples, axis=1)
+    return distances * np.sqrt(samples.shape[1] / np.maximum(present, 1))
 
 
 class Searcher:
@@ -111,10 +119,9 @@ class Searcher:
         """This rank's share of the rows, in ranges that are searched at once."""
         self.check_features(source)
         # A block draws the whole map through the cache, or from the file, so it grows with the map.
-        times = min(len(self._slabs), 2)
-        allowed = times * min(max(self.som.weights.nbytes, BLOCK_BYTES // 4), BLOCK_BYTES)
+        allowed = min(len(self._slabs), 2) * min(max(self.som.weights.nbytes, BLOCK_BYTES // 4), BLOCK_BYTES)
         row_bytes = source.features * max(source.dtype.itemsize, self.dtype.itemsize)
-        step = min(max(1, allowed // row_bytes), times * _MOST_BLOCK_ROWS)
+        step = min(max(1, allowed // row_bytes), _MOST_BLOCK_ROWS)
         return share(node, source.rows, step)
 
     async def warm_up(self, node: Node, source: Source) -> None:

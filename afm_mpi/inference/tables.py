@@ -22,6 +22,7 @@ from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.hdf5 import create_file, extend_file, open_plain
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.output import Output
+from afm_mpi.runtime.progress import Progress
 from afm_mpi.runtime.together import in_turn
 
 FORMAT_VERSION = 1
@@ -47,8 +48,8 @@ class Table(NamedTuple):
     header
         The titles of the CSV columns, or None for no header.
     blocks
-        This rank's rows. Each block maps the name of an HDF5 dataset to `Texts` or an array; a matrix
-        is several CSV columns. An integer of -1 means none.
+        This rank's rows. Each block maps the name of an HDF5 dataset to `Texts` or an array; the first is an
+        array, and a matrix is several CSV columns. An integer of -1 means none.
     order
         The CSV columns to write, if not all as they come.
     """
@@ -69,7 +70,17 @@ async def write_table(node: Node, output: Output, table: Table) -> None:
     """Write a table as an output's draft, in the format that its name ends in. All ranks call this."""
     path = output.folder / f"part-{node.rank}" if node.rank else output.draft
     write = _write_hdf5 if output.path.suffix.lower() in _HDF5_SUFFIXES else _write_csv
-    await write(node, path, output.draft, table)
+    await write(node, path, output.draft, table._replace(blocks=_shown(node, table)))
+
+
+async def _shown(node: Node, table: Table) -> AsyncIterator[dict[str, Any]]:
+    """The table's blocks, with progress as rank 0 sees it."""
+    done = 0
+    with Progress(node, table.kind, "rows") as progress:
+        async for block in table.blocks:
+            yield block
+            done += len(next(iter(block.values())))
+            progress(min(done * node.size, table.rows), table.rows)
 
 
 async def _write_csv(node: Node, path: Path, draft: Path, table: Table) -> None:

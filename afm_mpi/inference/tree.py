@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from afm_mpi.data.rows import ranges
 from afm_mpi.inference.descent import Branches, Contest, descend, guess
 from afm_mpi.inference.frame import Frame, Layout
 from afm_mpi.inference.panels import HEAD, LENGTH, ONE, REACH, SLACK, Sieve, empty_panels
@@ -19,7 +20,6 @@ NOBODY = np.iinfo(np.int64).max
 
 _MOST_TOPS = 256
 _CHUNK = 1024  # samples that go down the tree together
-_LEAVES_AT_ONCE = 256
 
 
 class Nearest(NamedTuple):
@@ -84,8 +84,8 @@ class Tree:
     async def _grow(self, node: Node, frame: Frame) -> Branches:
         members, columns = _tiles(len(self.points), self._columns)
         leaves = empty_panels(len(members), frame.layout.edges[-1])
-        for start in range(0, len(members), _LEAVES_AT_ONCE):
-            some = slice(start, start + _LEAVES_AT_ONCE)
+        for start, stop in ranges(len(members), LANES * leaves.shape[1]):
+            some = slice(start, stop)
             picks = np.where(members[some] < 0, members[some, :1], members[some])
             sketches, _ = frame.sketch(self.points, picks.ravel().astype(np.int64))
             _pack(sketches, members[some], frame.layout, leaves[some])

@@ -1,43 +1,52 @@
 """Distances between neighbouring units."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from afm_mpi.inference.descent import pair_squares
 from afm_mpi.inference.search import BLOCK_BYTES, Searcher, share
 from afm_mpi.runtime.node import Node
-from afm_mpi.runtime.together import collect, root_first
+from afm_mpi.runtime.together import from_root, root_first, to_root
 
 
-async def link_lengths(node: Node, searcher: Searcher) -> np.ndarray:
-    """The length of every near link, laid out as `Lattice.neighbours`, on every rank.
+class Links(NamedTuple):
+    """How far units are from their near neighbours.
 
-    They are float32, in the unit of the searcher's frame, and NaN where there is no link.
+    Attributes
+    ----------
+    umatrix
+        Each unit's mean distance to them, as (rows, columns).
+    lengths
+        Rough lengths of the links, laid out as `Lattice.neighbours`. Only rank 0 has them all.
     """
-    som, factors = searcher.som, searcher.frame.factors
+
+    umatrix: np.ndarray
+    lengths: np.ndarray
+
+
+async def measure_links(node: Node, searcher: Searcher) -> Links:
+    """Each rank measures some rows of the lattice. All ranks call this."""
+    som, frame = searcher.som, searcher.frame
     lattice, columns = som.lattice, som.lattice.columns
     none = np.empty(0, np.int64)
-    await root_first(node, lambda: pair_squares(np.empty((0, 0), searcher.dtype), none, none, factors))
-    height = max(1, BLOCK_BYTES // (8 * columns * max(som.features, 32)))
-    parts: list[np.ndarray] = [np.empty((0, lattice.degree), np.float32)]
+    await root_first(node, lambda: pair_squares(np.empty((0, 0), searcher.dtype), none, none, frame.factors))
+    height = max(1, BLOCK_BYTES // (8 * columns * max(som.features, 64)))
+    parts = []
     for top, bottom in share(node, lattice.rows, height):
-        rows = [(top - 1) % lattice.rows, top, bottom % lattice.rows]  # with a row more on each side
-        window = np.concatenate(
-            [
-                som.unit_weights(row * columns, (row + count) * columns)
-                for row, count in zip(rows, (1, bottom - top, 1), strict=True)
-            ]
-        )
+        above, below = (top - 1) % lattice.rows, bottom % lattice.rows
+        bands = (above, above + 1), (top, bottom), (below, below + 1)
+        window = np.concatenate([som.unit_weights(first * columns, last * columns) for first, last in bands])
         neighbours = lattice.neighbours(top * columns, bottom * columns)
         own, links = np.nonzero(neighbours >= 0)
         others = (neighbours[own, links].astype(np.int64) - (top - 1) * columns) % lattice.units
-        lengths = np.full(neighbours.shape, np.nan, np.float32)
-        lengths[own, links] = np.sqrt(pair_squares(searcher.points(window), own + columns, others, factors))
-        parts.append(lengths)
+        lengths = np.zeros(neighbours.shape)
+        lengths[own, links] = np.sqrt(
+            pair_squares(searcher.points(window), own + columns, others, frame.factors)
+        )
+        means = lengths.sum(axis=1) / np.maximum((neighbours >= 0).sum(axis=1), 1) * frame.unit
+        parts.append([means, np.minimum(lengths, 1e30).astype(np.float32)])
         await node.poll()
-    return np.concatenate(await collect(node, np.concatenate(parts)))
-
-
-def mean_lengths(lengths: np.ndarray, searcher: Searcher) -> np.ndarray:
-    """The U-matrix: each unit's mean distance to its near neighbours."""
-    links = np.maximum((lengths >= 0).sum(axis=1), 1)
-    return (np.nansum(lengths, axis=1) / links * searcher.frame.unit).reshape(searcher.som.lattice.shape)
+    parts = await to_root(node, parts, list.__add__)
+    joined = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)] or [none, none]
+    return Links((await from_root(node, joined[0])).reshape(lattice.shape), joined[1])

@@ -6,7 +6,7 @@ import pytest
 from plain_inference import bare, described, sheet, with_gaps
 
 from afm_mpi.data.source import from_memory
-from afm_mpi.inference import plain, search, umatrix
+from afm_mpi.inference import labelling, plain, search, umatrix
 from afm_mpi.inference.finish import finish_in_memory, finish_to_file
 from afm_mpi.inference.tally import Tally
 from afm_mpi.mapfile import load_map
@@ -55,14 +55,15 @@ def test_a_unit_without_votes_takes_the_label_that_is_near():
     assert names(som) == list("aaaabb")
 
 
-@pytest.mark.parametrize("labelling", ["vote", "nearest"])
-def test_no_usable_label_gives_a_map_without_labels(labelling):
-    som = described(line(0, 1, labelling=labelling), from_memory(column(0, np.nan), ["", "a"]))
+@pytest.mark.parametrize("rule", ["vote", "nearest"])
+def test_no_usable_label_gives_a_map_without_labels(rule):
+    som = described(line(0, 1, labelling=rule), from_memory(column(0, np.nan), ["", "a"]))
     assert som.labels is None and som.classes is None
 
 
-@pytest.mark.parametrize("features", [3, 100])
-def test_labels_by_nearest_sample(monkeypatch, features):
+@pytest.mark.parametrize(("features", "sorted_from"), [(3, 1000), (100, 1000), (3, 0)])
+def test_labels_by_nearest_sample(monkeypatch, features, sorted_from):
+    monkeypatch.setattr(labelling, "_SORTED_FROM", sorted_from)
     monkeypatch.setattr(search, "_MOST_BLOCK_ROWS", 70)
     weights, samples = sheet((15, 17), features)
     samples[100:] = samples[:100]
@@ -80,14 +81,14 @@ def test_a_sample_with_gaps_is_not_nearest_to_every_unit():
 @pytest.mark.parametrize("hexagonal", [False, True])
 @pytest.mark.parametrize("shape", [(1, 1), (1, 5), (2, 2), (11, 7), (7, 11), (6, 1), (8, 5)])
 def test_umatrix(monkeypatch, shape, hexagonal, toroidal):
-    monkeypatch.setattr(umatrix, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(umatrix, "BLOCK_BYTES", 8000)
     toroidal = toroidal and not (hexagonal and shape[0] % 2)
     som = bare(sheet(shape, 3)[0], Space("euclidean", np.zeros(3), np.arange(1.0, 4)), hexagonal, toroidal)
     between = reference.distances(som, som.weights.reshape(-1, 3))
     units = np.arange(som.lattice.units)
     near = som.lattice.adjacent(units[:, None], units) & (units[:, None] != units)
     expected = (between * near).sum(axis=1) / np.maximum(near.sum(axis=1), 1)
-    np.testing.assert_allclose(plain.umatrix(som).ravel(), expected, rtol=1e-6)
+    np.testing.assert_allclose(plain.umatrix(som).ravel(), expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("offset", [0, 1e12])
@@ -110,6 +111,15 @@ def test_unusualness_is_the_share_of_nearer_training_samples():
     assert scores[3] < scores[4]
 
 
+def test_missing_values_do_not_make_a_sample_look_usual():
+    samples = np.random.default_rng(0).normal(size=(2000, 40))
+    som = described(bare(np.zeros((1, 1, 40))), from_memory(with_gaps(samples, 0.1)))
+    for share in (0, 0.5):
+        assert plain.unusualness(som, from_memory(with_gaps(samples, share))).mean() == pytest.approx(
+            0.5, abs=0.03
+        )
+
+
 def test_a_long_tally_keeps_only_its_keys():
     tally = Tally(1)
     for _ in range(9):
@@ -119,13 +129,13 @@ def test_a_long_tally_keeps_only_its_keys():
     assert keys.tolist() == [0, 1, 2] and sums[:, 0].tolist() == [300_006, 299_997, 299_997]
 
 
-@pytest.mark.parametrize("labelling", ["vote", "nearest"])
+@pytest.mark.parametrize("rule", ["vote", "nearest"])
 @pytest.mark.parametrize(("ranks", "shape", "rows"), [(1, (9, 7), 90), (3, (40, 9), 400), (7, (2, 2), 5)])
-def test_any_rank_count_writes_the_same_map(monkeypatch, tmp_path, labelling, ranks, shape, rows):
+def test_any_rank_count_writes_the_same_map(monkeypatch, tmp_path, rule, ranks, shape, rows):
     monkeypatch.setattr(search, "SPARE_BYTES", 0)
     weights, samples = sheet(shape, 5, samples=rows)
     source = from_memory(with_gaps(samples), np.arange(rows) % 4)
-    whole = bare(weights, labelling=labelling, clusters=2)
+    whole = bare(weights, labelling=rule, clusters=2)
     expected = described(whole, source)
 
     async def program(node):

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import plain_inference as reference
@@ -11,6 +12,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn import metrics
 
+import afm_mpi
 from afm_mpi.data.source import from_memory
 from afm_mpi.inference import plain
 from afm_mpi.inference.measures import measure
@@ -109,6 +111,21 @@ def test_imputation_beats_column_means_and_keeps_what_is_there():
     np.testing.assert_allclose(filled[0], np.average(weights.reshape(-1, 12), 0, som.hits.ravel()), atol=1e-6)
     by_means = np.broadcast_to(np.nanmean(gappy, axis=0), samples.shape)
     assert np.std((filled - samples)[missing]) < 0.4 * np.std((by_means - samples)[missing])
+
+
+def test_imputation_of_the_letter_set():
+    samples = np.loadtxt(
+        Path(afm_mpi.__file__).parent / "data/letter/test.csv",
+        delimiter=",",
+        skiprows=1,
+        usecols=range(1, 17),
+    )
+    gappy = with_gaps(samples)
+    filled, missing = afm_mpi.AFM(random_state=0).fit(gappy).impute(gappy), np.isnan(gappy)
+    errors = [
+        np.sqrt(np.mean((guess - samples)[missing] ** 2)) for guess in (filled, np.nanmean(gappy, axis=0))
+    ]
+    assert errors[0] < 0.65 * errors[1]
 
 
 def test_imputation_from_units_that_fit_exactly():
