@@ -65,13 +65,29 @@ def narrowed(values: np.ndarray) -> np.ndarray:
     return values
 
 
-class PartWriter:
-    """Spools blocks as one part, whose values read back as `dtype`."""
+class NarrowTapes:
+    """Spools narrowed blocks, on a new tape whenever one needs a wider type than those before."""
 
-    def __init__(self, spool: Spool, dtype: np.dtype | type = np.float64, first_row: int = 0) -> None:
-        self.spool, self.dtype, self.first_row = spool, dtype, first_row
+    def __init__(self, spool: Spool, content: str) -> None:
+        self.spool, self.content = spool, content
+        self.tapes: list[Tape] = []
+
+    async def add(self, values: np.ndarray) -> None:
+        if not self.tapes or values.itemsize > self.tapes[-1].dtype.itemsize:
+            self.tapes.append(self.spool.tape(self.content, values.dtype, values.shape[1]))
+        await self.tapes[-1].add(values)
+
+    def rows(self, dtype: type | None = None) -> Rows:
+        return Stacked([tape.rows() for tape in self.tapes], dtype)
+
+
+class PartWriter:
+    """Spools blocks as one part, whose values read back as float64."""
+
+    def __init__(self, spool: Spool, first_row: int = 0) -> None:
+        self.spool, self.first_row = spool, first_row
         self.rows = 0
-        self._values: list[Tape] = []
+        self._values = NarrowTapes(spool, "values")
         self._tapes: dict[str, Tape] = {}
         self._codes: dict[Any, int] = {}
 
@@ -79,9 +95,7 @@ class PartWriter:
         if not block.rows:
             return
         if block.values is not None:
-            if not self._values or block.values.itemsize > self._values[-1].dtype.itemsize:
-                self._values.append(self.spool.tape("values", block.values.dtype, block.values.shape[1]))
-            await self._values[-1].add(block.values)
+            await self._values.add(block.values)
         if block.labels is not None:
             await self._tape("label", np.int32).add(self._encode(*block.labels))
         if block.ids is not None:
@@ -99,7 +113,7 @@ class PartWriter:
         roles: dict[str, Rows] = {content: tape.rows() for content, tape in self._tapes.items()}
         if "id" in roles:
             roles["id"] = Texts(roles.pop("letters"), roles["id"])
-        values = Stacked([tape.rows() for tape in self._values], self.dtype) if self._values else None
+        values = self._values.rows(np.float64) if self._values.tapes else None
         return Part(self.rows, values, roles, [class_name(label) for label in self._codes])
 
     def _tape(self, content: str, dtype: type) -> Tape:

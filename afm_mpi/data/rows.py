@@ -1,7 +1,9 @@
 """Arrays that are read by ranges of rows, wherever they are kept."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Protocol
 
 import numpy as np
@@ -57,8 +59,8 @@ class Stacked:
 
     def __init__(self, parts: Sequence[Rows], dtype: DTypeLike | None = None) -> None:
         self.parts = parts
-        self.edges = np.cumsum([0] + [part.shape[0] for part in parts])
-        self.shape = (int(self.edges[-1]), *parts[0].shape[1:])
+        self.edges = [0, *accumulate(part.shape[0] for part in parts)]
+        self.shape = (self.edges[-1], *parts[0].shape[1:])
         self.dtype = np.dtype(dtype) if dtype else np.result_type(*{part.dtype for part in parts})
 
     def __getitem__(self, rows: slice) -> np.ndarray:
@@ -66,8 +68,8 @@ class Stacked:
         block = np.empty((max(stop - start, 0), *self.shape[1:]), self.dtype)
         position = start
         while position < stop:
-            index = int(np.searchsorted(self.edges, position, side="right")) - 1
-            first, end = int(self.edges[index]), min(stop, int(self.edges[index + 1]))
+            index = bisect_right(self.edges, position) - 1
+            first, end = self.edges[index], min(stop, self.edges[index + 1])
             piece = self.parts[index][position - first : end - first]
             if end - position == len(block):
                 return np.asarray(piece, self.dtype)

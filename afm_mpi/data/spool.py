@@ -17,7 +17,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import DTypeLike
 
-from afm_mpi.data.rows import BLOCK_BYTES
+from afm_mpi.data.rows import BLOCK_BYTES, Beside, Rows, ranges
 from afm_mpi.data.stored import Binary, Files
 from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.node import Node
@@ -34,7 +34,7 @@ class Spool:
         self._written: dict[str, IO[bytes]] = {}
 
     def tape(self, content: str, dtype: DTypeLike, *row_shape: int) -> "Tape":
-        path = str(self.folder / f"{content}-{self.node.rank}")
+        path = self._path(content)
         if path not in self._written or self._written[path].closed:
             with self.writing():
                 self._written[path] = self._create(path)
@@ -46,6 +46,20 @@ class Spool:
         while piece := stream.read(BLOCK_BYTES):
             await tape.add(np.frombuffer(piece, np.uint8))
         return tape.rows()
+
+    async def by_rows(self, table: Rows) -> Binary:
+        """Store a table row after row. One that lies by columns costs a read a column for any range."""
+        tape = self.tape("unpacked", table.dtype, table.shape[1])
+        for start, stop in ranges(*table.shape):
+            await tape.add(table[start:stop])
+        return tape.rows()
+
+    async def join_bands(self, bands: list[Rows]) -> Binary:
+        """Store the bands of columns on the tapes called "bands" as one table, and free their room."""
+        joined = await self.by_rows(Beside(bands))
+        self.files.close()  # a reader may have buffered what is now overwritten
+        self._written[self._path("bands")].truncate(0)
+        return joined
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -71,6 +85,9 @@ class Spool:
             Path(path).unlink(missing_ok=True)
         with suppress(OSError):  # the last rank to leave succeeds
             self.folder.rmdir()
+
+    def _path(self, content: str) -> str:
+        return str(self.folder / f"{content}-{self.node.rank}")
 
     def _create(self, path: str) -> IO[bytes]:
         if self.node.size == 1:

@@ -53,7 +53,11 @@ class ArrayTable:
     async def convert(self, plan: Plan, share: Share) -> list[Part]:
         if share.index:
             return []
-        part = await array_part(Flattened(await self.load()), self.heading, plan, self.spool)
+        array = await self.load()
+        table: Rows = Flattened(array)
+        if isinstance(array, Binary) and array.fortran:
+            table = await self.spool.by_rows(table)
+        part = await array_part(table, self.heading, plan, self.spool)
         return [replace(part, sparse=self.sparse)]
 
 

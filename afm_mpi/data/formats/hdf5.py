@@ -13,10 +13,14 @@ from afm_mpi.data.formats.table import Request, Share, choose_array
 from afm_mpi.data.parts import Part
 from afm_mpi.data.paths import DataFile
 from afm_mpi.data.plan import Plan
-from afm_mpi.data.rows import BLOCK_BYTES, Beside, Rows
+from afm_mpi.data.rows import BLOCK_BYTES, Rows
 from afm_mpi.data.stored import Binary, Files, Flattened
 from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.hdf5 import open_plain
+
+# With a cache HDF5 reads whole chunks, however few of their rows are wanted.
+_UNCACHED = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
+_UNCACHED.set_chunk_cache(0, 0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,9 @@ class DatasetRows:
     def __getitem__(self, rows: slice) -> np.ndarray:
         wanted = range(self.first, self.first + self.shape[0])[rows]
         try:
-            return self.files.get(self.path, open_plain)[self.member][wanted.start : wanted.stop]
+            file = self.files.get(self.path, open_plain)
+            dataset = h5py.Dataset(h5py.h5d.open(file.id, self.member.encode(), _UNCACHED))
+            return dataset[wanted.start : wanted.stop]
         except OSError as error:
             raise InputError(f"{self.path} is damaged: {error}") from error
 
@@ -83,14 +89,15 @@ class Hdf5Table:
         column_bytes = height * math.prod(dataset.shape[2:]) * dataset.dtype.itemsize
         width = min(columns, width * max(1, BLOCK_BYTES // (column_bytes * width)))
         height *= max(1, BLOCK_BYTES // (column_bytes * width))
-        bands = []
+        content = "bands" if width < columns else "unpacked"
+        bands: list[Rows] = []
         for left in range(0, columns, width):
             band = slice(left, min(left + width, columns))
-            tape = self.spool.tape("unpacked", dataset.dtype, band.stop - left, *dataset.shape[2:])
+            tape = self.spool.tape(content, dataset.dtype, band.stop - left, *dataset.shape[2:])
             for top in rows[::height]:
                 await tape.add(dataset[(slice(top, min(top + height, rows.stop)), band)[: dataset.ndim]])
             bands.append(Flattened(tape.rows()))
-        return Beside(bands)
+        return await self.spool.join_bands(bands) if content == "bands" else bands[0]
 
 
 def _datasets(root: h5py.File, named: list[str]) -> dict[str, tuple[tuple[int, ...], Any]]:

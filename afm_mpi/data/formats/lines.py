@@ -76,7 +76,7 @@ def _last_record_end(text: bytes) -> int:
 
 def decode(chunk: bytes) -> str:
     try:
-        if b"\0" not in chunk[:64]:
+        if chunk.count(0, 0, 64) < min(len(chunk), 64) / 4 or not chunk:  # UTF-16 can be valid UTF-8
             return chunk.decode()
     except UnicodeDecodeError:
         pass

@@ -1,6 +1,8 @@
 """Parquet files, converted a row group at a time by all ranks."""
 
+import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +12,10 @@ import pyarrow.parquet as pq
 from afm_mpi.data.cells import MISSING, NUMBER, quoted
 from afm_mpi.data.formats.arrow import numbers, role_block
 from afm_mpi.data.formats.table import Request, Share
-from afm_mpi.data.parts import Block, Part, PartWriter, narrowed
+from afm_mpi.data.parts import Block, NarrowTapes, Part, PartWriter, narrowed
 from afm_mpi.data.paths import DataFile
 from afm_mpi.data.plan import Heading, Plan, clean_name
-from afm_mpi.data.rows import BLOCK_BYTES, Beside
+from afm_mpi.data.rows import BLOCK_BYTES, Rows, Stacked
 from afm_mpi.runtime.errors import InputError
 
 # The decoder holds a page and a dictionary for each column, so a large row group is read in bands.
@@ -38,31 +40,36 @@ class ParquetTable:
         )
 
     async def convert(self, plan: Plan, share: Share) -> list[Part]:
-        narrow = all(self.schema.field(place).type in _EXACT_IN_FLOAT32 for place in plan.features)
         parts = []
         with self._open() as parquet:
-            groups = [parquet.metadata.row_group(group) for group in range(parquet.num_row_groups)]
-            firsts = np.cumsum([0] + [group.num_rows for group in groups]).tolist()
-            for group in share.of(len(groups)):
-                if not (rows := groups[group].num_rows):
-                    continue
+            sizes = [parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)]
+            firsts = [0, *itertools.accumulate(sizes)]
+            for group in (group for group in share.of(len(sizes)) if sizes[group]):
                 writer = PartWriter(self.spool, first_row=firsts[group])
                 for batch in self._batches(parquet, group, list(plan.roles.values())):
                     await writer.add(self._roles(batch, plan, firsts[group] + writer.rows))
-                part, bands = writer.finish(), []
-                step = max(1, _BAND_BYTES // min(8 * rows, _PAGE_BYTES))
-                for left in range(0, len(plan.features), step):
-                    places = plan.features[left : left + step]
-                    writer = PartWriter(self.spool, np.float32 if narrow else np.float64)
-                    for batch in self._batches(parquet, group, places):
-                        columns = [
-                            self._numbers(batch, place, firsts[group] + writer.rows) for place in places
-                        ]
-                        await writer.add(Block(len(batch), narrowed(numbers(columns))))
-                    bands.append(writer.finish().values)
-                part.rows, part.values = rows, Beside([band for band in bands if band]) if bands else None
-                parts.append(part)
+                values = await self._values(parquet, group, firsts[group], plan.features)
+                parts.append(replace(writer.finish(), rows=sizes[group], values=values))
         return parts
+
+    async def _values(
+        self, parquet: pq.ParquetFile, group: int, first_row: int, features: Sequence[int]
+    ) -> Rows | None:
+        step = max(1, _BAND_BYTES // min(8 * parquet.metadata.row_group(group).num_rows, _PAGE_BYTES))
+        bands: list[Rows] = []
+        for left in range(0, len(features), step):
+            places = features[left : left + step]
+            tapes = NarrowTapes(self.spool, "bands" if step < len(features) else "values")
+            row = first_row
+            for batch in self._batches(parquet, group, places):
+                await tapes.add(narrowed(numbers([self._numbers(batch, place, row) for place in places])))
+                row += len(batch)
+            bands.append(tapes.rows())
+        if not bands:
+            return None
+        narrow = all(self.schema.field(place).type in _EXACT_IN_FLOAT32 for place in features)
+        table = await self.spool.join_bands(bands) if bands[1:] else bands[0]
+        return Stacked([table], np.float32 if narrow else np.float64)
 
     def _open(self) -> pq.ParquetFile:
         return pq.ParquetFile(

@@ -31,7 +31,7 @@ class Dialect:
     Attributes
     ----------
     sure
-        The user gave the decimal mark, so the other mark sets thousands apart.
+        The decimal mark is beyond doubt, so the other mark sets thousands apart.
     blank
         Columns with no name that are empty in the first rows, and must stay so.
     """
@@ -149,7 +149,7 @@ class ChunkParser:
             cells = [*cells[: width - 1], cells[width - 1].partition(" #")[0].strip()]
         if any(cells[width:]) or not self.dialect.blank.issuperset(range(len(cells), width)):
             shown = quoted(self.delimiter.join(cells))
-            raise BadLine(record.line, row, f"there are {len(cells)} cells, not {width}, in", f": {shown}")
+            raise BadLine(record.line, row, f"expected {width} cells, found {len(cells)}, in", f": {shown}")
         cells = (cells + [""] * (width - len(cells)))[:width]
         for place in self.dialect.blank:
             if cells[place]:

@@ -75,10 +75,11 @@ class TextTable:
         decimal = given or choose_decimal([self.columns[place] for place in places], delimiter, self.head)
         if decimal == delimiter and '"' not in self.head:
             decimal = "."
-        blank = frozenset(self.blank - set(plan.roles.values()))
-        parser = ChunkParser(
-            self.heading, plan, Dialect(delimiter, decimal, bool(given), 0 in start.numeric, blank)
+        sure = bool(given) or any(
+            "." in cell and "," in cell for place in places for cell in self.columns[place]
         )
+        blank = frozenset(self.blank - set(plan.roles.values()))
+        parser = ChunkParser(self.heading, plan, Dialect(delimiter, decimal, sure, 0 in start.numeric, blank))
         part = await self._parse(parser, start.line)
         if self.request.rows == part.rows - 1 and start.names is None:
             first, *others = self.columns[-1]
