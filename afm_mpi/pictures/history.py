@@ -48,10 +48,10 @@ def _draw_course(axes: Axes, title: str, samples: np.ndarray, values: np.ndarray
 
 def _mark_growth(axes: Axes, history: History) -> None:
     """Rule off the levels of a coarse-to-fine run, whose errors fall in steps."""
-    firsts = history["audit_samples"][1:][np.diff(history["audit_units"]) != 0]
-    lines = [axes.axvline(samples, color=_LIGHT, linewidth=1, zorder=0) for samples in firsts]
+    ends = history["audit_samples"][:-1][np.diff(history["audit_units"]) != 0]
+    lines = [axes.axvline(samples, color=_LIGHT, linewidth=1, zorder=0) for samples in ends]
     if lines:
-        axes.legend(lines[:1], ["first check of a finer map"], fontsize=8, frameon=False, loc="lower right")
+        axes.legend(lines[:1], ["the map grows"], fontsize=8, frameon=False, loc="lower right")
 
 
 def _draw_cascade_sizes(axes: Axes, history: History) -> None:
@@ -72,6 +72,6 @@ def _draw_ranks(axes: Axes, history: History) -> None:
     axes.bar(ranks, busy, width, color=_DARK, label="busy")
     axes.bar(ranks, waiting, width, bottom=busy, color=_LIGHT, label="waiting")
     axes.set(title="Seconds on each rank", xlabel="rank", xlim=(-0.9, len(busy) - 0.1))
-    axes.margins(y=0.2)
+    axes.set_ylim(0, 1.2 * (busy + waiting).max() or 1)  # room for the legend
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     axes.legend(fontsize=8, frameon=False, ncols=2, loc="upper center", borderaxespad=0)

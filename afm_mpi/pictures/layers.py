@@ -15,12 +15,12 @@ from afm_mpi.runtime.errors import InputError
 
 # Paul Tol's "muted" scheme and a grey, which stay apart under the common kinds of colour blindness.
 PALETTE = ["#8ce", "#c67", "#dc7", "#173", "#328", "#4a9", "#a49", "#993", "#825", "#bbb"]
-NOTHING = (240, 241, 244, 255)
+NOTHING = (218, 218, 222, 255)
 
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """A number for each unit, as (rows, columns), shown on one of matplotlib's uniform colour ramps."""
+    """A number for each unit, as (rows, columns), shown on one of matplotlib's sequential colour ramps."""
 
     title: str
     values: np.ndarray
@@ -111,7 +111,7 @@ def layer(som: Map, kind: str) -> Layer:
         cure = {"hits": "on data", "labels": "with labels (--label)", "clusters": "with --clusters N"}[kind]
         raise InputError(f"this map has no {kind}: train it {cure}")
     if kind == "hits":
-        return Quantity("Hits", values, "cividis_r", "training samples", blank_zero=True)
+        return Quantity("Hits", values, "YlGnBu", "training samples", blank_zero=True)
     used, places = np.unique(values, return_inverse=True)
     names = [som.classes[code] if kind == "labels" and som.classes else str(code) for code in used]
     return Classes(kind.capitalize(), places.reshape(values.shape), names, som.lattice)

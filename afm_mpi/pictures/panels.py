@@ -19,6 +19,7 @@ _SMALLEST_DETAIL = 2.5  # points a cell needs for its outline to be seen
 _SMALLEST_LETTERS = 5.0  # points
 _LETTER_WIDTH = 0.66  # of the font's size, with some to spare
 _MOST_NAMED_PATCHES = 150
+_LONGEST_NAME = 32
 
 
 def draw_layer(axes: Axes, lattice: Lattice, layer: Layer) -> None:
@@ -63,13 +64,13 @@ def _draw_borders(axes: Axes, lattice: Lattice, codes: np.ndarray, cell: float) 
 
 def _write_names(axes: Axes, lattice: Lattice, layer: Classes, cell: float) -> None:
     """Name every unit if the names fit in the cells, and otherwise the largest patches."""
-    names, inks = [shortened(name, 18) for name in layer.names], layer.inks()
+    names, inks = [shortened(name, _LONGEST_NAME) for name in layer.names], layer.inks()
     size = min(11.0, 0.62 * cell, 0.9 * cell / _LETTER_WIDTH / max(1, *map(len, names)))
     if size >= _SMALLEST_LETTERS and (layer.note or lattice.units <= 150):
         units = list(range(lattice.units))
     else:
-        size = 8.0
-        units = _room_for_names(axes, lattice, layer.values, names, size, cell)
+        size = 6.5 if layer.note else 8.0
+        units = _room_for_names(axes, lattice, layer, names, size, cell)
     for unit in units:
         code = layer.values.flat[unit]
         x, y = centres(lattice, np.array(unit))
@@ -81,10 +82,12 @@ def _write_names(axes: Axes, lattice: Lattice, layer: Classes, cell: float) -> N
 
 
 def _room_for_names(
-    axes: Axes, lattice: Lattice, codes: np.ndarray, names: list[str], size: float, cell: float
+    axes: Axes, lattice: Lattice, layer: Classes, names: list[str], size: float, cell: float
 ) -> list[int]:
     """The middles of patches whose names neither overlap, nor hide the patch, nor leave the figure."""
     taken: dict[int, Bbox] = {}
+    codes = layer.values
+    cover = 0.8 if layer.note else 2.5  # without a legend, names are all there is to go by
     middles, areas = regions.middles(lattice, codes)
     room = axes.bbox.padded(0.2 * DOTS_AN_INCH)
     for unit, area in zip(middles[:_MOST_NAMED_PATCHES], areas, strict=False):
@@ -92,7 +95,11 @@ def _room_for_names(
         middle = axes.transData.transform(centres(lattice, unit))
         box = Bbox(middle + np.outer([-0.5, 0.5], points * DOTS_AN_INCH / 72))
         inside = room.x0 <= box.x0 and box.x1 <= room.x1
-        if inside and area * cell**2 >= 2 * points.prod() and not box.count_overlaps(list(taken.values())):
+        if (
+            inside
+            and area * cell**2 >= cover * points.prod()
+            and not box.count_overlaps(list(taken.values()))
+        ):
             taken[int(unit)] = box
     return list(taken)
 
@@ -118,7 +125,7 @@ def _draw_ramp(axes: Axes, layer: Quantity) -> None:
     bar.set_ticks(list(marks), labels=list(marks.values()))
     bar.outline.set_visible(False)
     bar.ax.tick_params(length=2, pad=1, labelsize=8, colors=FAINT)
-    bar.set_label(layer.meaning + ("; pale grey: none" if layer.blank_zero else ""), fontsize=8, color=FAINT)
+    bar.set_label(layer.meaning + ("; grey: none" if layer.blank_zero else ""), fontsize=8, color=FAINT)
 
 
 def _marks(low: float, high: float, most: int, whole: bool) -> dict[float, str]:
@@ -140,7 +147,7 @@ def _draw_legend(axes: Axes, layer: Classes) -> None:
     if layer.note:
         axes.text(0.5, 0, layer.note, transform=below, ha="center", va="top", fontsize=8, color=FAINT)
         return
-    names = [shortened(name, 24) for name in layer.names]
+    names = [shortened(name, _LONGEST_NAME) for name in layer.names]
     entry = (_LETTER_WIDTH * max(map(len, names)) + 2.5) * 8 / 72
     legend = axes.legend(
         handles=[Patch(color=colour / 255) for colour in layer.class_colours],

@@ -26,7 +26,7 @@ from afm_mpi.mapfile import Map
 from afm_mpi.pictures.cells import corners, extent, row_pitch
 from afm_mpi.pictures.features import named_features, planes, varied_features
 from afm_mpi.pictures.history import plot_history
-from afm_mpi.pictures.layers import Classes, Layer, Quantity, kinds_held, layer
+from afm_mpi.pictures.layers import NOTHING, Classes, Layer, Quantity, kinds_held, layer
 from afm_mpi.pictures.plots import USUAL_PLANES
 from afm_mpi.runtime.errors import InputError
 from afm_mpi.settings import RULES
@@ -64,6 +64,7 @@ def write_report(som: Map, path: str | Path, title: str = "Map", features: Seque
         "features": described[len(kinds) :],
         "planes": [held.index(feature) for feature in pictured],
         "tile": _tile(som, layers[len(kinds) :]) if held == list(range(som.features)) else None,
+        "nothing": NOTHING[:3],
         "ramps": {each.ramp: _ramp(each.ramp) for each in layers if isinstance(each, Quantity)},
     }
     script = _asset("report_drawing.js") + _asset("report_controls.js")

@@ -72,7 +72,7 @@ function showKey(layer) {
     add(key, "span", { textContent: (layer.above ? "≥ " : "") + wording(layer, layer.high) });
     if (layer.blank_zero) entry(NOTHING, "none");
   } else if (layer.note) {
-    add(key, "span", { textContent: `${layer.note}. Zoom in to read the names.` });
+    add(key, "span", { textContent: layer.note });
   } else {
     layer.names.forEach((name, code) => entry(layer.colours[code], name));
   }

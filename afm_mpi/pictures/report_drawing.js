@@ -4,7 +4,7 @@
 
 const byId = (id) => document.getElementById(id);
 const som = JSON.parse(byId("description").textContent);
-const NOTHING = [240, 241, 244];
+const NOTHING = som.nothing;
 
 // Each layer's values stay as base64 text until it is painted: a large map opens at once.
 const texts = [];

@@ -100,7 +100,7 @@ def test_the_legend_gives_each_label_its_colour():
     som = awkward_map()
     figure = plot(som, "labels")
     legend = figure.axes[0].get_legend()
-    assert [text.get_text() for text in legend.get_texts()][1:] == list(AWKWARD[1:])
+    assert [text.get_text() for text in legend.get_texts()] == list(AWKWARD)
     swatches = [np.round(255 * np.array(patch.get_facecolor()[:3])) for patch in legend.get_patches()]
     np.testing.assert_array_equal(cell_colours(figure, som.lattice, aside=0.4).reshape(9, 3), swatches)
     assert len(np.unique(swatches, axis=0)) == 9
