@@ -13,7 +13,7 @@ from afm_mpi.runtime.capacity import require_memory
 from afm_mpi.runtime.errors import InputError
 from loading_mpi.gates import parse_gates
 from loading_mpi.graphs.interfaces import apply_gate
-from loading_mpi.graphs.patterns import mark_patterns
+from loading_mpi.graphs.patterns import mark_patterns, mask_type
 from loading_mpi.tasks.task import StoredTask
 
 _MOST_ASSIGNMENTS = 1 << 24
@@ -69,11 +69,12 @@ def compatibility_graph(
     choices = iter(np.ix_(*[allowed] * len(shape)))  # one axis for each node
     for _ in range(task.depth):
         signals = [apply_gate(next(choices), *signals[i : i + 2], inputs) for i in range(len(signals) - 1)]
-    masks = np.empty(task.width, np.int64)
+    masks = np.empty(task.width, mask_type(task.depth))
     mark_patterns(*task.read(0, task.width), masks)
     parts: list[np.ndarray] = []
-    for mask in masks:
-        ones = mask >> 32 & 0xFFFFFFFF
+    half = 4 * masks.itemsize
+    for mask in masks.tolist():
+        ones = mask >> half & (1 << half) - 1
         correct = (signals[0] & mask == 0) & (signals[0] & ones == ones)
         require_memory(len(shape) * (16 * correct.sum() + sum(map(len, parts))), "this compatibility graph")
         parts.append(allowed.astype(np.uint8)[np.argwhere(correct)])

@@ -63,8 +63,10 @@ class CostGraph(Graph):
                 self._swept[end] = outlook
                 break
             unknown.append(end)
-            yield
+            if len(unknown) > 1:
+                yield
         for start in reversed(unknown):
             stop, outlook = start, self.history(outlook, start, stop)[0].copy()
             self._swept[start] = outlook
-            yield
+            if start > edge:
+                yield

@@ -20,6 +20,7 @@ from loading_mpi.graphs.search import FREE
 NARROW = 16  # columns; the outlooks of planted tasks mostly merge within this many
 FURTHEST_LOOK = 1024
 _LARGEST_FAMILY = 1 << 26  # bytes
+_OVERLAP = 256  # columns in which a new path may meet a saved one; its last few steps are still guesses
 _BATCH = 1024  # singletons that are pulled back at once
 
 
@@ -136,13 +137,17 @@ class Graph(ABC):
         """Complete a path into the outlook at `stop`, or raise `NoPath`. Yields are pauses."""
         while path.reached < stop:
             edge = min(path.reached + self.stride, stop)
-            ends = [end for begin, end in path.saved if begin < edge < end]
-            saved_slot = path.slots[edge - 1]
-            path.saved = [(max(begin, edge), end) for begin, end in path.saved if end > edge]
+            begin, end = next((span for span in path.saved if span[0] < edge <= span[1]), (edge, edge))
+            overlap = path.slots[max(begin, edge - _OVERLAP) : edge]
+            saved = overlap.copy()
+            path.saved = [(max(low, edge), high) for low, high in path.saved if high > edge]
             yield from self.extend(path, edge, stop, goal)
-            if ends and path.slots[edge - 1] == saved_slot:
-                path.reached = min(ends[0], stop - 1)  # the last step has yet to meet the goal
-            elif edge < stop:
+            if edge == stop:
+                break
+            if len(met := np.flatnonzero(overlap == saved)):
+                overlap[met[-1] :] = saved[met[-1] :]
+                path.reached = min(end, stop - 1)  # the last step has yet to meet the goal
+            else:
                 yield
 
     def retrace(self, path: Path, edge: int, outlook: np.ndarray) -> None:

@@ -8,8 +8,8 @@ _TILE = 2048  # columns whose codes and results stay in the first-level cache
 
 
 @inlined
-def _encode(stimulus: np.ndarray, response: np.ndarray, start: int, shift: int, codes: np.ndarray) -> None:
-    """For one example, each cone's input pattern, with its response as bit `shift`."""
+def _encode(stimulus: np.ndarray, response: np.ndarray, start: int, codes: np.ndarray) -> None:
+    """For one example, each cone's input pattern, with its response as bit 4 or, at depth 4, bit 5."""
     depth = len(stimulus) - len(response)
     bits, last = response[start:], stimulus[start + depth :]
     if depth == 3:  # the paper's depth gets one pass in place of four
@@ -17,7 +17,7 @@ def _encode(stimulus: np.ndarray, response: np.ndarray, start: int, shift: int, 
         for i in range(len(codes)):
             codes[i] = bits[i] << 4 | first[i] << 3 | second[i] << 2 | third[i] << 1 | last[i]
         return
-    weight = np.uint8(1 << shift - depth - 1)
+    weight = np.uint8(1 << max(3 - depth, 0))
     for i in range(len(codes)):
         codes[i] = bits[i] * weight
     for offset in range(depth + 1):
@@ -43,7 +43,7 @@ def mark_patterns(stimuli: np.ndarray, responses: np.ndarray, care: np.ndarray, 
         codes = spare[: len(tile)]
         tile[:] = 0
         for example in range(len(stimuli)):
-            _encode(stimuli[example], responses[example], start, 4 if masks.itemsize == 4 else 5, codes)
+            _encode(stimuli[example], responses[example], start, codes)
             if care.size:
                 counts = care[example, start:]
                 for i in range(len(tile)):
@@ -65,7 +65,7 @@ def tally_patterns(stimuli: np.ndarray, responses: np.ndarray, care: np.ndarray,
         tile = votes[start : start + len(spare)]
         codes = spare[: len(tile)]
         for example in range(len(stimuli)):
-            _encode(stimuli[example], responses[example], start, 4, codes)
+            _encode(stimuli[example], responses[example], start, codes)
             for i in range(len(tile)):
                 if not care.size or care[example, start + i]:
                     tile[i, codes[i] & 15] += 1 - 2 * (codes[i] >> 4)
