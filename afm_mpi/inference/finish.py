@@ -75,7 +75,7 @@ async def describe(node: Node, searcher: Searcher, source: Source) -> Map:
     lattice, settings = som.lattice, som.settings
     by_vote = (settings.labelling or ("nearest" if settings.preset == "paper" else "vote")) == "vote"
     ballot = Ballot(len(source.classes)) if source.classes and by_vote else None
-    hits, bins = np.zeros(lattice.units, np.int64), Tally(1)
+    hits, bins = np.zeros(lattice.units, np.int64), Tally()
     await searcher.warm_up(node, source)
     for start, stop in searcher.blocks(node, source):
         samples = source.read(start, stop, checked=False)
@@ -87,6 +87,7 @@ async def describe(node: Node, searcher: Searcher, source: Source) -> Map:
         bins.add(distances[counted].view(np.int64) >> _BIN_SHIFT, weights[counted])
         if ballot:
             ballot.add(matches, source.labels(start, stop), weights)
+    searcher.release()
     hits = await total(node, hits)
     links = await measure_links(node, searcher)
     labels = clusters = None
@@ -98,6 +99,7 @@ async def describe(node: Node, searcher: Searcher, source: Source) -> Map:
         labels = None
     if count := settings.clusters:
         clusters = await on_root(node, lambda: cluster_units(node, searcher, hits, min(count, lattice.units)))
+    counts = await bins.total(node)
     return replace(
         som,
         hits=hits.reshape(lattice.shape),
@@ -105,7 +107,7 @@ async def describe(node: Node, searcher: Searcher, source: Source) -> Map:
         classes=None if labels is None else source.classes,
         labels=None if labels is None else labels.reshape(lattice.shape),
         clusters=None if clusters is None else clusters.reshape(lattice.shape),
-        distance_quantiles=_quantiles(*await bins.total(node)),
+        distance_quantiles=await on_root(node, lambda: _quantiles(*counts)),
     )
 
 
@@ -113,6 +115,6 @@ def _quantiles(bins: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
     """The tops of the bins at shares 1/n, 2/n ... 1, so that no training sample lies beyond the last."""
     if not len(bins):
         return None
-    running = np.cumsum(weights[:, 0])
+    running = np.cumsum(weights)
     places = np.searchsorted(running, running[-1] * (np.arange(1, QUANTILES + 1) / QUANTILES))
     return (((bins[places] + 1) << _BIN_SHIFT) - 1).view(np.float64)

@@ -13,6 +13,7 @@ from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import combine, on_root
 
 _LEAST_PART = 0.01  # of a vote
+_TIE_BREAK = 1e-7  # A nearer voter counts for more, by too little to matter except in a tie.
 _SORTED_FROM = 1 << 15  # units; for fewer, sorting the samples costs more than it saves
 
 
@@ -25,25 +26,23 @@ class Ballot:
 
     def __init__(self, classes: int) -> None:
         self._classes = classes
-        self._tally = Tally(2)
+        self._tally = Tally()
 
     def add(self, matches: Matches, labels: np.ndarray, weights: np.ndarray) -> None:
         votes = matches.closeness() * weights[:, None]
         valid = (labels[:, None] >= 0) & (votes > _LEAST_PART * weights[:, None])
         keys = matches.units * self._classes + labels[:, None]
-        self._tally.add(keys[valid], votes[valid], (votes * matches.distances)[valid])
+        votes *= 1 - _TIE_BREAK * np.log(np.clip(matches.distances, 1e-300, 1e300))
+        self._tally.add(keys[valid], votes[valid])
 
     async def labels(self, node: Node, lattice: Lattice, lengths: np.ndarray) -> np.ndarray:
         """Each unit's class, on every rank; a tie goes to the nearer voters. -1 if nobody has voted."""
-        keys, sums = await self._tally.total(node)
+        keys, votes = await self._tally.total(node)
 
         def decide() -> np.ndarray:
             units, classes = np.divmod(keys, self._classes)
             # Rounded, since the order of the additions depends on the number of ranks.
-            votes, distances = (
-                (np.ascontiguousarray(sum_).view(np.int64) + (1 << 19)) >> 20 for sum_ in sums.T
-            )
-            order = np.lexsort((distances, -votes, units))
+            order = np.lexsort((-((votes.view(np.int64) + (1 << 15)) >> 16), units))
             winners = order[np.diff(units[order], prepend=-1) > 0]
             labels = np.full(lattice.units, -1, np.int32)
             labels[units[winners]] = classes[winners]

@@ -109,6 +109,10 @@ class Searcher:
         for step in range(len(self._slabs)):
             yield self._tree((first + step) % len(self._slabs))
 
+    def release(self) -> None:
+        """Free the slab that is held, and its index."""
+        self._held = None
+
     def check_features(self, source: Source) -> None:
         if source.features != self.som.features:
             raise InputError(
@@ -149,7 +153,7 @@ class Searcher:
 
     def _tree(self, slab: int) -> Tree:
         if self._held is None or self._held[0] != slab:
-            self._held = None
+            self.release()
             ids = np.concatenate([np.arange(*band) for band in self._slabs[slab]])
             points = self._read(self._slabs[slab], len(ids))
             if self._frame is None:

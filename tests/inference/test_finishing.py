@@ -121,12 +121,12 @@ def test_missing_values_do_not_make_a_sample_look_usual():
 
 
 def test_a_long_tally_keeps_only_its_keys():
-    tally = Tally(1)
+    tally = Tally()
     for _ in range(9):
         tally.add(np.arange(100_000) % 3, np.ones(100_000))
     assert sum(len(keys) for keys, _ in tally._parts) < 400_000
     keys, sums = run_alone(tally.total)
-    assert keys.tolist() == [0, 1, 2] and sums[:, 0].tolist() == [300_006, 299_997, 299_997]
+    assert keys.tolist() == [0, 1, 2] and sums.tolist() == [300_006, 299_997, 299_997]
 
 
 @pytest.mark.parametrize("rule", ["vote", "nearest"])
