@@ -30,26 +30,36 @@ class Lattice:
         """Near links of a unit away from the edges."""
         return 6 if self.hexagonal else 4
 
-    def neighbours(self, start: int = 0, stop: int | None = None) -> np.ndarray:
-        """The near neighbours of a range of units: int32, (units, degree), and -1 where there is none."""
+    def neighbours(self, start: int = 0, stop: int | None = None, reach: float = 1.0) -> np.ndarray:
+        """The units within `reach` of each of a range of units, by default its near neighbours.
+
+        The table is int32, has a column for each of `steps(reach)`, and -1 where there is no unit.
+        """
         units = np.arange(start, self.units if stop is None else stop, dtype=np.int32)
         row, column = np.divmod(units, np.int32(self.columns))
-        steps: list[tuple[int, int | np.ndarray]] = [(0, -1), (0, 1), (-1, 0), (1, 0)]
-        if self.hexagonal:
-            aside = 2 * (row & 1) - 1
-            steps += [(-1, aside), (1, aside)]
-        table = np.empty((len(units), self.degree), np.int32)
+        steps = self.steps(reach)
+        table = np.empty((len(units), len(steps)), np.int32)
         for link, (down, right) in enumerate(steps):
-            to_row, to_column = row + down, column + right
+            to_row = row + int(down)
+            to_column = column + (int(right - 0.5) + (row & 1) if right % 1 else int(right))
             if self.toroidal:
                 other = to_row % self.rows * self.columns + to_column % self.columns
-                # Round a side of one or two units, a link would be a loop or a repeat.
+                # Round a short side, a link would be a loop or a repeat.
                 exists = (other != units) & (table[:, :link] != other[:, None]).all(axis=1)
             else:
                 other = to_row * self.columns + to_column
                 exists = (to_row >= 0) & (to_row < self.rows) & (to_column >= 0) & (to_column < self.columns)
             table[:, link] = np.where(exists, other, -1)
         return table
+
+    def steps(self, reach: float = 1.0) -> dict[tuple[int, float], float]:
+        """The length of each step (rows down, units right) within `reach`, the shortest first."""
+        pitch, shift = (ROW_PITCH, 0.5) if self.hexagonal else (1.0, 0.0)
+        span = range(-int(reach) - 1, int(reach) + 2)
+        steps = [(down, right + shift * (down & 1)) for down in span for right in span]
+        lengths = {step: round(math.hypot(step[0] * pitch, step[1]), 9) for step in steps}
+        order = sorted(steps, key=lambda step: (lengths[step], abs(step[0])))
+        return {step: lengths[step] for step in order if 0 < lengths[step] <= reach}
 
     def positions(self, units: np.ndarray | None = None) -> np.ndarray:
         """Where units lie in the plane, as (down, right). Near neighbours are 1 apart."""

@@ -75,7 +75,7 @@ class Settings:
     labelling: str | None = _setting(
         None,
         str,
-        "Label a unit by the vote of its samples (default) or by its nearest sample (default of the paper's preset).",
+        "Label a unit by its samples' vote (the default), or by its nearest sample (as the paper does).",
         choices=("vote", "nearest"),
     )
     reproducible: bool = _setting(

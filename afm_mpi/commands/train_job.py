@@ -1,7 +1,7 @@
 """What ``afm-mpi train`` does on each rank: from files, through checkpoints, to a map file and a summary."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -72,7 +72,7 @@ async def train_to_file(
         if saved is not None:
             order = order.completed_from(saved)
 
-        async def offer(snapshot: Any) -> None:
+        async def offer(snapshot: Callable[[], Awaitable[Snapshot]]) -> None:
             async def with_order() -> Snapshot:
                 state = await snapshot()
                 return replace(state, common={**state.common, "order": asdict(order)})
@@ -88,14 +88,15 @@ async def train_to_file(
                 trained = await train(node, source, plan.settings, start, saved, offer, progress)
             som = await finish_to_file(node, trained, source, output.draft)
         await output.publish()
-    return _summary(node, som, output.path)
+    results, text = _summary(node, som, output.path)
+    return results | {"checkpoints": checkpoints.count, "checkpoint_seconds": checkpoints.seconds}, text
 
 
 async def plan_only(node: Node, order: Order) -> Outcome:
     """Tell what training would do."""
     async with _inputs(node, order, None) as (source, _, plan):
         plan.require_memory(node.size)
-    levels = [
+    levels: list[dict[str, Any]] = [
         {
             "shape": level.lattice.shape,
             "samples": level.stop - level.start,
@@ -108,11 +109,15 @@ async def plan_only(node: Node, order: Order) -> Outcome:
     lines += [
         "{:>12} {samples:16,} {owners:7}".format("{}x{}".format(*row["shape"]), **row) for row in levels
     ]
-    lines.append(
-        f"A rank needs about {format_bytes(needed)} of memory, and has {format_bytes(allowed)} ({limit})."
-    )
-    results = {"ranks": node.size, "rows": source.rows, "features": source.features, "samples": plan.samples}
-    results |= {"levels": levels, "memory_bytes": needed, "settings": plan.settings.as_dict()}  # type: ignore[dict-item]
+    lines.append(f"A rank needs about {format_bytes(needed)} of memory,")
+    lines[-1] += f" and has {format_bytes(allowed)} ({limit})."
+    results: dict[str, Any] = {
+        "ranks": node.size,
+        "rows": source.rows,
+        "features": source.features,
+        "samples": plan.samples,
+    }
+    results |= {"levels": levels, "memory_bytes": needed, "settings": plan.settings.as_dict()}
     return results, "\n".join(lines)
 
 
@@ -123,7 +128,7 @@ async def _inputs(
     settings = Settings(**order.settings)
     with ExitStack() as held:
         start = held.enter_context(open_start(order.start)) if order.start else None
-        expected = start and Expected(start.features, start.feature_names, start.other_columns)
+        expected = Expected(start.features, start.feature_names, start.other_columns) if start else None
         async with open_source(node, order.data, order.columns, scratch, expected) as source:
             yield source, start, await resolve(node, settings, source, start)
 
@@ -163,10 +168,10 @@ def _intention(plan: Plan, ranks: int) -> str:
 
 
 def _summary(node: Node, som: Map, path: Path) -> Outcome:
-    errors = som.history.get("search_error", ())
+    errors = som.history.get("search_error", np.empty(0))
     results = {
         "output": str(path),
-        "map": "{}x{}".format(*som.lattice.shape),
+        "map": f"{som.lattice.rows}x{som.lattice.columns}",
         "seed": str(som.settings.seed),
         "ranks": node.size,
         "samples": som.trained_samples,

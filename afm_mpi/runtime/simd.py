@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
+
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic  # callers omit the typing context
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -147,6 +149,27 @@ def splat(typing: Any, number: Any) -> Any:
         return _shuffle(builder, vector, vector, [0] * LANES)
 
     return _VECTOR(types.float32), build
+
+
+@intrinsic
+def root(typing: Any, vector: Any) -> Any:
+    """The square root of each lane."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(_FLOATS, [_FLOATS])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v16f32"), values)
+
+    return _VECTOR(_VECTOR), build
+
+
+@intrinsic
+def where_less(typing: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane, `then if first < second else otherwise`."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
+
+    return _VECTOR(_VECTOR, _VECTOR, _VECTOR, _VECTOR), build
 
 
 @intrinsic

@@ -21,8 +21,8 @@ _PROBE_ROWS, _LEAST_PROBE_ROWS = 2048, 512  # in all, and a rank
 _PROBE_CELLS = 1 << 22
 _SPARE_AXES = 8
 _ITERATIONS = 2
-_WIDTHS = ((16, 32, 48, 64), (96, 128, 192))  # the wider axes are found only if the narrower fail
-_EXCESS = 0.004
+_WIDTHS = ((48, 64), (96, 128, 192))  # the wider axes are found only if the narrower fail
+_EXCESS = 0.012  # the best few are compared in full, which wins most of this back
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ async def find_axes(node: Node, feed: Feed, fraction: float, sketch: bool) -> tu
     probe -= mean
     random = np.random.default_rng(feed.share.seed)
     for group in _WIDTHS if sketch and source.rows >= _LEAST_PROBE_ROWS else ():
-        if widths := [width for width in group if 3 * width <= frame.width]:
+        if widths := [width for width in group if 5 * width <= 2 * frame.width]:
             directions, deviations = await _iterate(node, probe, weight, widths[-1], random)
             excess = await total(node, fraction * _sketch_excess(probe, directions, widths))
             if (excess <= _EXCESS).any():

@@ -124,7 +124,7 @@ def _place(
 
 @lean_kernel
 def fill_gaps(coordinates: np.ndarray, features: int) -> None:
-    """Put missing values at the centre and stretch the others, so that projections keep their expected size."""
+    """Put missing values at the centre and stretch the others, so that projections are unbiased."""
     for row in range(len(coordinates)):
         present = 0
         for feature in range(features):

@@ -105,8 +105,7 @@ async def _find_range(node: Node, share: Share) -> tuple[np.ndarray, np.ndarray,
     def widest(first: list[Any], second: list[Any]) -> list[Any]:
         return [np.minimum(first[0], second[0]), np.maximum(first[1], second[1]), first[2] or second[2]]
 
-    low, high, gaps = await combine(node, [low, high, gaps], widest)
-    return low.astype(np.float64), high.astype(np.float64), gaps
+    return tuple(await combine(node, [low.astype(np.float64), high.astype(np.float64), gaps], widest))
 
 
 def _refuse_infinity(source: Source) -> None:

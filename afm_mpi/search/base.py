@@ -22,8 +22,8 @@ class Search(ABC):
     directory: Directory | None = None
 
     @abstractmethod
-    def launch(self, records: Records, activity: Activity) -> None:
-        """Decide where new samples will look, and address each to the first rank on its way."""
+    def launch(self, records: Records, activity: Activity) -> Records:
+        """Decide where new samples will look, and return them, each addressed to its first rank."""
 
     @abstractmethod
     def advance(self, records: Records, activity: Activity) -> int:

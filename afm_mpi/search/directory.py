@@ -1,10 +1,12 @@
-"""The directory: the mean key of every tile, under levels of means of 16, held by all ranks.
+"""The directory: a summary of every tile, under levels of summaries of 16, held by all ranks.
 
-A sample descends from the top. At each level it keeps every entry whose squared distance is within
-a factor, the *slack*, of the best entry's, so that an ambiguous sample looks at more tiles than a clear one.
+A summary is the mean of some keys and their radius, the root mean square distance from it. Its score for a
+sample is the distance to the mean less a part of the radius, since a wide tile reaches further.
+A sample descends from the top. At each level it keeps every entry that scores within some radii, the
+*slack*, of the best, so that an ambiguous sample looks at more tiles than a clear one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,37 +14,40 @@ from afm_mpi.runtime.kernels import inlined, kernel, lean_kernel
 from afm_mpi.runtime.simd import (
     LANES,
     aligned,
-    at_most,
-    bit_count,
     block_distances,
     lane_minimum,
+    lane_sum,
     lesser,
     load,
-    lowest_bit,
+    root,
     splat,
     store,
+    where_less,
 )
+from afm_mpi.search.selection import select
 from afm_mpi.units.partition import Partition
 from afm_mpi.units.records import Records
-from afm_mpi.units.strip import row_distance
+from afm_mpi.units.strip import copy_row
 
-MOST_STOPS = 32
-_WIDEST_BEAM = 64
+MOST_STOPS = 24
+_WIDEST_BEAM = 48
 _LARGEST_TOP = 256  # entries; a level this small is searched whole
+_REACH = 0.33  # of the radius; measured to need the fewest tiles for a given search error
 
 
 class Tree(NamedTuple):
-    """The levels, lowest first, in one table. Empty rows hold infinity.
+    """The levels, lowest first, in one table. Empty rows have a mean of infinity.
 
     Attributes
     ----------
     below
-        What a row is the mean of: a tile in the lowest level, and else a block of 16 rows.
+        What a row sums up: a tile in the lowest level, and else a block of 16 rows.
     starts
         The first block of each level, and the number of blocks.
     """
 
     means: np.ndarray
+    radii: np.ndarray
     below: np.ndarray
     starts: np.ndarray
 
@@ -64,7 +69,9 @@ class Directory:
                 break
             row, column, side = row[order[::LANES]], column[order[::LANES]], 4 * side
         below = np.concatenate(levels).astype(np.int32)
-        self.tree = Tree(aligned(len(below), width), below, np.array(starts))
+        self.tree = Tree(
+            aligned(len(below), width), np.zeros(len(below), np.float32), below, np.array(starts)
+        )
         self.tree.means[:] = np.inf
         # The row that sums up each tile, and then the row that sums up each block.
         self._tile_rows = np.argsort(levels[0][: partition.tiles])
@@ -76,17 +83,22 @@ class Directory:
     def levels(self) -> int:
         return len(self.tree.starts) - 1
 
-    def update(self, first_tile: int, means: np.ndarray) -> None:
-        """Take new means of a range of tiles."""
-        self.tree.means[self._tile_rows[first_tile : first_tile + len(means)]] = means
+    def update(self, first_tile: int, means: np.ndarray, radii: np.ndarray) -> None:
+        """Take new summaries of a range of tiles."""
+        _put(self.tree, self._tile_rows[first_tile : first_tile + len(means)], means, radii)
         self._stale = True
 
     def current(self) -> Tree:
         """The tree, with its upper levels brought up to date."""
         if self._stale:
-            _average_blocks(self.tree.means, self._block_rows, self.tree.means)
+            means, radii = self.tree[:2]
+            _summarise(means, radii, self._block_rows, means, radii)
             self._stale = False
         return self.tree
+
+    def groups(self, tiles: np.ndarray) -> np.ndarray:
+        """For each tile, a number that it shares with 15 tiles around it; close numbers lie close, too."""
+        return self._tile_rows[tiles] // LANES
 
     def needed_slack(self, samples: np.ndarray, tiles: np.ndarray) -> np.ndarray:
         """For each level and sample, the slack that would keep the way to the sample's tile open."""
@@ -96,17 +108,29 @@ class Directory:
         return _needed_slack(self.current(), samples, np.array(paths))
 
 
-def tile_means(keys: np.ndarray) -> np.ndarray:
-    """The mean key of each tile of a strip."""
-    means = np.empty((len(keys) // LANES, keys.shape[1]), np.float32)
-    _average_blocks(keys, np.arange(len(means)), means)
-    return means
+def summarise_tiles(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the radius of each tile of a strip."""
+    tiles = len(keys) // LANES
+    means, radii = np.empty((tiles, keys.shape[1]), np.float32), np.empty(tiles, np.float32)
+    _summarise(keys, radii[:0], np.arange(tiles), means, radii)
+    return means, radii
 
 
 @lean_kernel
-def _average_blocks(table: np.ndarray, rows: np.ndarray, means: np.ndarray) -> None:
+def _put(tree: Tree, rows: np.ndarray, means: np.ndarray, radii: np.ndarray) -> None:
+    for tile in range(len(rows)):
+        copy_row(means, tile, tree.means, rows[tile] * means.shape[1])
+        tree.radii[rows[tile]] = radii[tile]
+
+
+@lean_kernel
+def _summarise(
+    table: np.ndarray, spreads: np.ndarray, rows: np.ndarray, means: np.ndarray, radii: np.ndarray
+) -> None:
+    """Sum up each block of a table in one of `rows`. `spreads` are the radii of its rows, or empty."""
     width = table.shape[1]
     for block in range(len(rows)):
+        count = 0
         for column in range(0, width, LANES):
             total, count = splat(0.0), 0
             for row in range(block * LANES, (block + 1) * LANES):
@@ -114,58 +138,35 @@ def _average_blocks(table: np.ndarray, rows: np.ndarray, means: np.ndarray) -> N
                     total = total + load(table, row * width + column)
                     count += 1
             store(means, rows[block] * width + column, total * splat(1 / count))
+        squares = block_distances(table, block, means, rows[block] * width)
+        if len(spreads):
+            squares = squares + load(spreads, block * LANES) * load(spreads, block * LANES)
+        radii[rows[block]] = np.sqrt(
+            lane_sum(where_less(squares, splat(np.inf), squares, splat(0.0))) / count
+        )
 
 
 @inlined
-def scan(
-    table: np.ndarray, blocks: np.ndarray, count: int, samples: np.ndarray, row: int, distances: np.ndarray
-) -> np.float32:
-    """Fill in the squared distances from a sample to some blocks of a table, and return the least."""
-    least = splat(np.inf)
+def _score(
+    tree: Tree, blocks: np.ndarray, count: int, samples: np.ndarray, row: int, scores: np.ndarray
+) -> tuple[Any, Any]:
+    """Fill in a sample's scores for some blocks. Return the least, and the radius of its entry."""
+    least, radius = splat(np.inf), splat(0.0)
     for place in range(count):
-        found = block_distances(table, blocks[place], samples, row * samples.shape[1])
-        store(distances, place * LANES, found)
-        least = lesser(found, least)
-    return lane_minimum(least)
-
-
-@inlined
-def select(
-    distances: np.ndarray, count: int, least: np.float32, slack: np.float32, chosen: np.ndarray
-) -> int:
-    """List the places of the distances within a slack of the least, which comes first; return how many.
-
-    The slack shrinks until they fit.
-    """
-    margin = min(least * (slack - np.float32(1)), np.float32(1e37))
-    for _ in range(24):
-        within = 0
-        for block in range(count):
-            within += bit_count(at_most(load(distances, block * LANES), splat(least + margin)))
-        if within <= len(chosen):
-            break
-        margin *= np.float32(0.75)
-    else:
-        margin = np.float32(0)
-    kept = first = 0
-    for group in range(0, count, 4):  # 64 bits at a time, since each loop over bits ends unpredictably
-        bits = 0
-        for block in range(group, min(group + 4, count)):
-            bits |= at_most(load(distances, block * LANES), splat(least + margin)) << (block - group) * LANES
-        while bits and kept < len(chosen):
-            chosen[kept] = group * LANES + lowest_bit(bits)
-            first = kept if distances[chosen[kept]] == least else first
-            bits &= bits - 1
-            kept += 1
-    chosen[0], chosen[first] = chosen[first], chosen[0]
-    return kept
+        radii = load(tree.radii, blocks[place] * LANES)
+        found = root(block_distances(tree.means, blocks[place], samples, row * samples.shape[1]))
+        found = found - splat(_REACH) * radii
+        store(scores, place * LANES, found)
+        radius, least = where_less(found, least, radii, radius), lesser(found, least)
+    best = lane_minimum(least)
+    return best, lane_minimum(where_less(splat(best), least, splat(np.inf), radius))
 
 
 @kernel
 def route(tree: Tree, slack: np.ndarray, records: Records) -> None:
     """List each record's most promising tiles in its stops, the best first."""
     top = len(tree.starts) - 2
-    distances = np.empty(_WIDEST_BEAM * LANES, np.float32)
+    scores = np.empty(_WIDEST_BEAM * LANES, np.float32)
     blocks, chosen = np.empty(_WIDEST_BEAM, np.int32), np.empty(_WIDEST_BEAM, np.int32)
     last_chosen = chosen[:MOST_STOPS]
     for row in range(len(records.heads)):
@@ -173,10 +174,10 @@ def route(tree: Tree, slack: np.ndarray, records: Records) -> None:
         for place in range(count):
             blocks[place] = tree.starts[top] + place
         for level in range(top, -1, -1):
-            least = scan(tree.means, blocks, count, records.vectors, row, distances)
-            count = select(distances, count, least, slack[level], chosen if level else last_chosen)
+            least, radius = _score(tree, blocks, count, records.vectors, row, scores)
+            count = select(scores, count, least, slack[level] * radius, chosen if level else last_chosen)
             for place in range(count):
-                chosen[place] = tree.below[blocks[chosen[place] // LANES] * LANES + chosen[place] % LANES]
+                chosen[place] = tree.below[blocks[chosen[place] >> 4] * LANES + (chosen[place] & 15)]
             for place in range(count):
                 blocks[place] = chosen[place]
         for place in range(count):
@@ -188,11 +189,9 @@ def route(tree: Tree, slack: np.ndarray, records: Records) -> None:
 def _needed_slack(tree: Tree, samples: np.ndarray, paths: np.ndarray) -> np.ndarray:
     needed = np.empty(paths.shape, np.float32)
     for level in range(len(paths)):
+        blocks = np.arange(tree.starts[level], tree.starts[level + 1]).astype(np.int32)
+        scores = np.empty(len(blocks) * LANES, np.float32)
         for row in range(len(samples)):
-            place = row * samples.shape[1]
-            least = splat(np.inf)
-            for block in range(tree.starts[level], tree.starts[level + 1]):
-                least = lesser(block_distances(tree.means, block, samples, place), least)
-            own = row_distance(tree.means, paths[level, row], samples, place)
-            needed[level, row] = own / max(lane_minimum(least), np.float32(1e-30))
+            least, radius = _score(tree, blocks, len(blocks), samples, row, scores)
+            needed[level, row] = (scores[paths[level, row] - blocks[0] * LANES] - least) / max(radius, 1e-20)
     return needed

@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from afm_mpi.runtime.kernels import inlined, lean_kernel
-from afm_mpi.runtime.simd import LANES, prefetch
+from afm_mpi.runtime.simd import LANES, block_distances, lane_minimum, lesser, prefetch, splat, store
 from afm_mpi.search.base import Search
-from afm_mpi.search.directory import MOST_STOPS, Directory, route, scan, select
+from afm_mpi.search.directory import MOST_STOPS, Directory, route
+from afm_mpi.search.selection import select
 from afm_mpi.units.adaptation import Activity, apply, settle
-from afm_mpi.units.records import SEARCH, WIN, Records
+from afm_mpi.units.records import SEARCH, WIN, Records, sort_records
 from afm_mpi.units.strip import Strip, Units, row_distance
 
 CANDIDATES = 4  # units compared in full, at most
-CANDIDATE_SLACK = 1.15
+CANDIDATE_MARGIN = 0.15  # of the least squared distance between keys
 _EVERYWHERE = -1  # in a record's progress, which otherwise counts its stops
-_CACHED_BYTES = 1 << 20
+_CACHED_BYTES = 12 << 20
 
 
 class TileSearch(Search):
@@ -33,6 +34,7 @@ class TileSearch(Search):
         self.stops = MOST_STOPS if routed else 0
         if routed:
             self.directory = Directory(strip.partition, strip.widths[0])
+        self._groups = -(-strip.partition.tiles // LANES) if strip.units.keys.nbytes > _CACHED_BYTES else 0
         blocks = MOST_STOPS if routed else len(strip.units.keys) // LANES
         self._scratch = (
             np.arange(blocks, dtype=np.int32),
@@ -40,13 +42,18 @@ class TileSearch(Search):
             np.empty(CANDIDATES if strip.widths[1] else 1, np.int32),
         )
 
-    def launch(self, records: Records, activity: Activity) -> None:
+    def launch(self, records: Records, activity: Activity) -> Records:
         if self.directory is None:
             records.heads["progress"] = _EVERYWHERE
             records.heads["to"] = 0
-        else:
-            route(self.directory.current(), self.slack, records)
-            _address(self.units, records)
+            return records
+        route(self.directory.current(), self.slack, records)
+        if self._groups and len(records.heads) > 4 * self._groups:
+            # Samples that follow each other then look at the same tiles, and find them in the cache.
+            records.heads["to"] = self.directory.groups(records.stops[:, 0])
+            records, _ = sort_records([records], np.arange(self._groups), self._groups)
+        _address(self.units, records)
+        return records
 
     def advance(self, records: Records, activity: Activity) -> int:
         return _advance(self.units, activity, records, *self._scratch)
@@ -96,9 +103,16 @@ def _visit(
     else:
         count = _take_own_stops(units, records, row, blocks)
         last = head.progress == 0
-    least = scan(units.keys, blocks, count, records.vectors, row, distances)
+    lanes = splat(np.inf)
+    for place in range(count):
+        found = block_distances(units.keys, blocks[place], records.vectors, row * records.vectors.shape[1])
+        store(distances, place * LANES, found)
+        lanes = lesser(found, lanes)
+    least = lane_minimum(lanes)
     in_full = units.rest.shape[1] > 0
-    candidates = select(distances, count, least, np.float32(CANDIDATE_SLACK if in_full else 1), chosen)
+    candidates = select(
+        distances, count, least, least * np.float32(CANDIDATE_MARGIN if in_full else 0), chosen
+    )
     unopposed = last and candidates == 1 and head.slot < 0
     for place in range(candidates):
         slot = blocks[chosen[place] // LANES] * LANES + chosen[place] % LANES
@@ -139,7 +153,7 @@ def _advance(
     row = 0
     while settle(units, activity) and row < len(records.heads):
         head = records.heads[row]
-        if 4 * units.keys.size > 16 * _CACHED_BYTES and row + 1 < len(records.heads):
+        if 4 * units.keys.size > _CACHED_BYTES and row + 1 < len(records.heads):
             _fetch_ahead(units, records, row + 1)
         if head.to == units.rank and head.kind == SEARCH:
             _visit(units, records, row, blocks, distances, chosen)

@@ -39,13 +39,14 @@ class WalkSearch(Search):
         self._far = draw_far_links(lattice, settings.far_links, seed)
         self._neighbours = np.hstack([lattice.neighbours(), self._far[:, :-1]])
 
-    def launch(self, records: Records, activity: Activity) -> None:
+    def launch(self, records: Records, activity: Activity) -> Records:
         count = len(records.heads)
         visited = np.zeros((count + -count % _WALKERS, 32 * self.stops), np.uint8)
         _walk(self._far, self._hops, activity.random, visited)
         records.stops.view(np.uint8)[:] = np.packbits(visited[:count], axis=1, bitorder="little")
         records.heads["progress"] = _EXPLORING
         _address(self.units, records.heads, records.stops.view(np.uint16))
+        return records
 
     def advance(self, records: Records, activity: Activity) -> int:
         heads, marks = records.heads, records.stops.view(np.uint16)

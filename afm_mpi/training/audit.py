@@ -14,9 +14,9 @@ from afm_mpi.runtime.together import collect, combine, total
 from afm_mpi.search.directory import Directory
 from afm_mpi.units.strip import Units, row_distance
 
-FIRST_SLACK = 1.6
-_MISSES = 0.04  # the share of samples whose best tile the directory may miss
-_LEAST_SLACK = 1.02
+FIRST_SLACK = 0.5
+_MISSES = 0.045  # the share of samples whose best tile the directory may miss
+_SLACK_RANGE = (0.02, 3.0)
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ async def calibrate(node: Node, units: Units, directory: Directory, probes: np.n
         np.hstack(await collect(node, directory.needed_slack(probes[mine], slots[mine] // LANES)))
     )
     slack = needed[:, int(len(probes) * (1 - _MISSES / directory.levels))]
-    return np.maximum(slack, np.float32(_LEAST_SLACK))
+    return np.clip(slack, *_SLACK_RANGE)
 
 
 async def _best_slots(
@@ -65,8 +65,8 @@ async def _best_slots(
     def better(one: list[np.ndarray], other: list[np.ndarray]) -> list[np.ndarray]:
         return [np.where(other[0] < one[0], theirs, ours) for ours, theirs in zip(one, other, strict=True)]
 
-    least, slots = await combine(node, [least, slots], better)
-    return least, slots
+    best: list[np.ndarray] = await combine(node, [least, slots], better)
+    return best[0], best[1]
 
 
 @lean_kernel

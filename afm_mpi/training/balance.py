@@ -10,7 +10,8 @@ from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import collect
 
 _LEAST_SECONDS = 0.15  # of work; over less, noise outweighs speed
-_LEAST_GAIN = 1.15
+_LEAST_GAIN = 1.12
+_LEAST_SAVING = 0.25  # seconds; about what it costs to move
 _LEAST_SPEED = 1 / 16  # of the mean, so that a rank that recovers can show it
 
 
@@ -22,14 +23,16 @@ class Balance:
         self.fractions = np.full(node.size, 1 / node.size)
         self._busy = np.zeros(node.size)
 
-    async def review(self, busy: float) -> bool:
+    async def review(self, busy: float, stages_left: float) -> bool:
         """Take a stage's busy time into account, and tell whether the fractions have changed."""
-        self._busy += await collect(self.node, busy)
+        latest = np.array(await collect(self.node, busy))
+        self._busy += latest
         if self._busy.max() < _LEAST_SECONDS:
             return False
         busy_times, self._busy = np.maximum(self._busy, 1e-9), np.zeros(self.node.size)
         speeds = self.fractions / busy_times
-        if busy_times.max() * speeds.sum() < _LEAST_GAIN:
+        gain = busy_times.max() * speeds.sum()
+        if gain < _LEAST_GAIN or latest.max() * stages_left * (1 - 1 / gain) < _LEAST_SAVING:
             return False
         speeds = np.maximum(speeds, _LEAST_SPEED * speeds.mean())
         self.fractions = speeds / speeds.sum()

@@ -14,6 +14,7 @@ Invariants
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,9 @@ from afm_mpi.runtime.quiescence import drain
 from afm_mpi.runtime.simd import LANES
 from afm_mpi.runtime.together import total
 from afm_mpi.search.base import Search
-from afm_mpi.search.directory import tile_means
+from afm_mpi.search.directory import summarise_tiles
 from afm_mpi.units.adaptation import Activity
-from afm_mpi.units.records import HEAD, SEARCH, SPENT, Records, sort_by_link
+from afm_mpi.units.records import HEAD, SEARCH, SPENT, Records, sort_records
 from afm_mpi.units.strip import Units
 
 
@@ -41,7 +42,7 @@ class Parcel:
     records
         The arrays of `Records`, or none.
     summaries
-        Fresh tile means, each as [first tile, means].
+        Fresh summaries of tiles, each as [first tile, means, radii].
     """
 
     steps: int
@@ -79,10 +80,11 @@ class Flow:
             records = batch(step)
             heads = records.heads
             heads["kind"], heads["slot"], heads["distance"] = SEARCH, -1, np.inf
-            self.search.launch(records, self.activity)
-            self._advance(records)
+            self._advance(self.search.launch(records, self.activity))
             if (step + 1) % refresh == 0 and self.search.directory is not None and len(self.units.keys):
-                self._spread(self.node.rank, [self.units.first_slot // LANES, tile_means(self.units.keys)])
+                self._spread(
+                    self.node.rank, [self.units.first_slot // LANES, *summarise_tiles(self.units.keys)]
+                )
             self._finish_step()
             await self.node.poll()
         if not self.ordered:
@@ -155,10 +157,11 @@ class Flow:
     def _flush(self, everywhere: bool = False) -> None:
         if not self._links:
             return
-        parcels = sort_by_link([*self._unsent, self._empty_outbox()], self._ways, len(self._links))
+        merged, ends = sort_records([*self._unsent, self._empty_outbox()], self._ways, len(self._links))
         self._unsent = []
-        for link, (heads, stops, vectors) in zip(self._links, parcels, strict=True):
-            if everywhere or len(heads) or self._summaries[link]:
-                records = [heads.view(np.uint8), stops, vectors] if len(heads) else []
+        for link, (start, stop) in zip(self._links, pairwise([0, *ends.tolist()]), strict=True):
+            if everywhere or stop > start or self._summaries[link]:
+                heads, stops, vectors = merged.part(start, stop)
+                records = [heads.view(np.uint8), stops, vectors] if stop > start else []
                 self.node.send(link, Parcel(self._steps, records, self._summaries[link]))
                 self._summaries[link] = []

@@ -27,10 +27,9 @@ def cascade_probability(settings: Settings, units: int, time: np.ndarray) -> np.
 
 
 def rates(settings: Settings, units: int, time: np.ndarray) -> list[np.ndarray | float]:
-    """l_s, the neighbours' rate (the paper has no sharing), l_c and p_i."""
+    """l_s, l_c and p_i. The paper's winner shares its sample with no neighbour."""
     return [
         settings.sample_rate,
-        0.0,
         cascade_rate(settings, time),
         cascade_probability(settings, units, time),
     ]

@@ -22,9 +22,11 @@ from afm_mpi.samples.share import held_bytes
 from afm_mpi.settings import Settings
 from afm_mpi.training import paper, recipe
 
+UNROUTED_UNITS = 256  # so few are quicker to search than to look up
+
 _LARGEST_DEFAULT_SIDE = 256
 _RATE_SPANS = 256
-_GENTLE = 0.6  # where in the last level's schedule a run that starts from a map begins
+_GENTLE = 0.7  # where in the last level's schedule a run that starts from a map begins
 _BASE_BYTES = 300 << 20  # Python, its libraries, batches in flight and scoring
 
 
@@ -36,16 +38,18 @@ class Level:
     start: int
     whole: int
     stop: int
+    reach: float
 
 
 @dataclass(frozen=True)
 class Stage:
-    """Samples of one level that flow without a pause, in `steps` batches."""
+    """Samples of one level that flow without a pause, in `steps` batches. If `checked`, an audit follows."""
 
     level: Level
     start: int
     stop: int
     steps: int
+    checked: bool
 
 
 class Plan:
@@ -58,7 +62,7 @@ class Plan:
         self.paper = settings.preset == "paper"
         self.threshold = settings.cascade_threshold or self.lattice.degree
         self.source = source
-        self._continued = continued
+        self._begin = _GENTLE if continued else 0.0
         lattices = [self.lattice]
         if self.paper:
             paper.refuse_endless_cascades(settings, self.lattice, self.threshold)
@@ -66,12 +70,12 @@ class Plan:
         else:
             if not continued and "levels" not in settings.without:
                 lattices = recipe.level_lattices(self.lattice)
-            counts = recipe.level_samples(lattices, source.rows)
+            counts = recipe.level_samples(lattices, settings)
         self.samples = settings.samples or sum(counts)
         self.settings = replace(settings, samples=self.samples)
         stops = [self.samples * int(end) // sum(counts) for end in np.cumsum(counts)]
         self.levels = [
-            Level(lattice, start, stop, stop)
+            Level(lattice, start, stop, stop, 1.0 if self.paper else recipe.reach(settings))
             for lattice, start, stop in zip(lattices, [0, *stops], stops, strict=False)
         ]
         last = self.levels[-1]
@@ -79,38 +83,47 @@ class Plan:
         part = 0 if continued or self.paper else recipe.sketched_part(length / self.lattice.units)
         self.levels[-1] = replace(last, whole=last.start + int(part * length))
 
-    def stage(self, level: Level, start: int, crew: int, width: int) -> Stage:
-        """The stage that begins at a sample, for `crew` ranks and vectors of some width."""
-        units, length = level.lattice.units, level.stop - level.start
+    def stage(self, level: Level, start: int, crew: int, widths: tuple[int, int]) -> Stage:
+        """The stage that begins at a sample, for `crew` ranks and vectors of some widths."""
+        units, length, width = level.lattice.units, level.stop - level.start, sum(widths)
         last = level is self.levels[-1]
+        # Stages take about a second, so that a request to stop is soon met.
         if self.paper:
-            batch = min(max(1, units // 4), 256)  # explored on the weights of one moment
-            stages, least_steps = max(10, length * units * (width + 256) // (crew << 36)), 1
+            batch = min(max(1, units // 4), 256)  # a batch explores the weights of one moment
+            checks, least_steps = 10, 1
+            stages = length * units * (width + 256) // (crew << 36)
         else:
-            batch = min(4096, max(64, (1 << 19) // width))
-            stages = max(4 if last and units > 256 else 1, length * (width + 256) // (crew << 27))
-            least_steps = 1 if crew == 1 and units <= 256 else 96 if last and crew > 1 else 24
-        number = ((start - level.start + 1) * stages - 1) // length
-        stop = level.start + (number + 1) * length // stages
-        stop = min(stop, level.whole) if start < level.whole else stop
+            # On a large map, large batches are sorted so that they use the cache better.
+            batch = max(min(4096, (1 << 19) // width), min(units // (8 * crew), (1 << 21) // width), 16)
+            checks = 4 if last and units > UNROUTED_UNITS else 1
+            least_steps = (
+                1 if crew == 1 and units <= UNROUTED_UNITS else 16 * crew.bit_length() if last else 16
+            )
+            stages = length * (width + 256) // (crew << 28)
+        stages = checks * max(1, round(stages / checks))
+        number = ((start - level.start + 1) * stages - 1) // length + 1
+        stop = level.start + number * length // stages
+        checked = number % (stages // checks) == 0 or stop == level.stop
+        if start < level.whole < stop and widths[0] < padded(self.source.features):
+            stop, checked = level.whole, False
         count = stop - start
-        return Stage(level, start, stop, max(-(-count // (batch * crew)), -(-least_steps * count // length)))
+        steps = max(-(-count // (batch * crew)), -(-least_steps * count // length))
+        return Stage(level, start, stop, min(steps, count), checked)
 
-    def rates(self, stage: Stage) -> np.ndarray:
-        """The four rates of `Activity`, for each of equal spans of a stage."""
+    def rates(self, stage: Stage, lifted: bool) -> np.ndarray:
+        """The table of `Activity.rates`. `lifted`: the level has gone from a sketch to all features."""
         level = stage.level
         spans = (np.arange(_RATE_SPANS) + 0.5) / _RATE_SPANS
         length = level.stop - level.start
         time = (stage.start - level.start + spans * (stage.stop - stage.start)) / length
-        if self._continued:
-            time = _GENTLE + (1 - _GENTLE) * time
         if self.paper:
-            columns = paper.rates(self.settings, self.lattice.units, time)
+            columns = paper.rates(self.settings, self.lattice.units, self._begin + (1 - self._begin) * time)
         else:
             last = level is self.levels[-1]
-            columns = recipe.rates(
-                self.settings, self.lattice.degree, last, length / level.lattice.units, time
+            timing = recipe.Timing(
+                last, length / level.lattice.units, self._begin, lifted and not self._begin
             )
+            columns = [*recipe.rates(self.settings, level.lattice, self.source.rows, timing, time)]
         table = np.empty((_RATE_SPANS, len(columns)), np.float32)
         for column, values in enumerate(columns):
             table[:, column] = values

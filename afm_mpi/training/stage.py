@@ -11,7 +11,7 @@ from afm_mpi.runtime.together import collect
 from afm_mpi.samples.feed import Feed
 from afm_mpi.samples.share import GOLDEN
 from afm_mpi.search.base import Search
-from afm_mpi.search.directory import tile_means
+from afm_mpi.search.directory import summarise_tiles
 from afm_mpi.training.audit import Audit, calibrate, judge, pool
 from afm_mpi.training.flow import Flow
 from afm_mpi.training.history import History
@@ -49,7 +49,7 @@ class StageRun:
         self._edges = np.append(0, np.cumsum(masses))
         self._edges /= self._edges[-1]
         self._width = sum(strip.widths)
-        settings, rates = plan.settings, plan.rates(stage)
+        settings, rates = plan.settings, plan.rates(stage, lifted=strip.widths[1] > 0)
         room = max(64, _OUTBOX_CELLS // self._width)
         whole = strip.widths == feed.frame.widths(True)
         activity = Activity(
@@ -57,6 +57,7 @@ class StageRun:
             first_index=stage.start,
             spans_a_sample=len(rates) / (stage.stop - stage.start),
             threshold=plan.threshold,
+            averaging=not plan.paper,
             spherical=whole and feed.frame.space.cosine,
             random=random_state(feed.share.seed, node.rank, stage.start),
             state=np.zeros(1, STATE),
@@ -74,7 +75,7 @@ class StageRun:
         """Let the stage's samples flow, until all are spent and every cascade has ended."""
         node, stage, units = self.node, self.stage, self.strip.units
         if self.search.directory is not None:
-            for summary in await collect(node, [units.first_slot // LANES, tile_means(units.keys)]):
+            for summary in await collect(node, (units.first_slot // LANES, *summarise_tiles(units.keys))):
                 self.search.directory.update(*summary)
         count = stage.stop - stage.start
         buffer = Records.empty(

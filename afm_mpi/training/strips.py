@@ -25,16 +25,16 @@ def chunks(units: range, width: int) -> Iterator[tuple[int, int]]:
     return ((start, min(start + step, units.stop)) for start in units[::step])
 
 
-def build(partition: Partition, rank: int, widths: tuple[int, int], vectors: Vectors) -> Strip:
+def build(partition: Partition, rank: int, widths: tuple[int, int], reach: float, vectors: Vectors) -> Strip:
     """A strip with the given vectors and no grains."""
-    strip = Strip(partition, rank, *widths)
+    strip = Strip(partition, rank, *widths, reach)
     for start, stop in chunks(strip.owned, sum(widths)):
         strip.write(start, vectors(start, stop))
     return strip
 
 
 def plane(lattice: Lattice, axes: Axes, frame: Frame) -> Vectors:
-    """Keys on the plane of the two strongest axes, the longer side along the first. A torus takes four axes."""
+    """Keys on the plane of the two strongest axes, the longer side along the first; a torus takes four."""
 
     def vectors(start: int, stop: int) -> np.ndarray:
         position = np.stack(np.divmod(np.arange(start, stop), lattice.columns), axis=1)
@@ -49,9 +49,10 @@ def plane(lattice: Lattice, axes: Axes, frame: Frame) -> Vectors:
 
 def lifted(strip: Strip, frame: Frame) -> Strip:
     """A strip that has trained on the sketch, made whole."""
-    whole = Strip(strip.partition, strip.units.rank, *frame.widths(True))
+    whole = Strip(strip.partition, strip.units.rank, *frame.widths(True), strip.reach)
     keys = whole.units.keys
-    keys[:], whole.units.grains[:] = strip.units.keys, strip.units.grains
+    keys[:] = strip.units.keys
+    whole.units.grains[:], whole.units.masses[:] = strip.units.grains, strip.units.masses
     for start, stop in chunks(range(len(keys)), frame.width):
         frame.lift(np.nan_to_num(keys[start:stop], posinf=0), whole.units.rest[start:stop])
     whole.units.rest[np.isinf(keys[:, 0])] = np.inf
@@ -63,16 +64,16 @@ async def moved(node: Node, strip: Strip, partition: Partition) -> Strip:
     pieces = await _fetch(
         node, strip, [[partition.units_of(rank)] for rank in range(partition.owners)], keep=True
     )
-    new = Strip(partition, node.rank, *strip.widths)
+    new = Strip(partition, node.rank, *strip.widths, strip.reach)
     kept = _overlap(strip.owned, new.owned)
     for start, stop in chunks(kept, sum(strip.widths)):
-        new.write(start, strip.read(start, stop), strip.grains(start, stop))
+        new.write(start, strip.read(start, stop), strip.counters(start, stop))
     for piece in pieces:
         new.write(*piece)
     return new
 
 
-async def doubled(node: Node, strip: Strip, partition: Partition) -> Strip:
+async def doubled(node: Node, strip: Strip, partition: Partition, reach: float) -> Strip:
     """This rank's strip of a finer lattice, by bilinear interpolation."""
     coarse, fine = strip.partition.lattice, partition.lattice
     upper, lower, weights = _between(np.arange(fine.rows), fine.rows, coarse.rows, fine.toroidal)
@@ -105,7 +106,7 @@ async def doubled(node: Node, strip: Strip, partition: Partition) -> Strip:
         _blend(table, np.array(sources), np.array(shares), blend)
         return blend
 
-    return build(partition, node.rank, strip.widths, vectors)
+    return build(partition, node.rank, strip.widths, reach, vectors)
 
 
 def _between(
@@ -125,9 +126,9 @@ def _overlap(first: range, second: range) -> range:
 
 
 async def _fetch(node: Node, strip: Strip, wanted: list[list[range]], keep: bool = False) -> list[list]:
-    """Give each rank the ranges that it wants, as [start, vectors, grains] in order; its own too, unless `keep`."""
+    """Give each rank the ranges that it wants, as [start, vectors, counters]; with `keep`, not its own."""
     loads = [
-        (rank, [part.start, strip.read(part.start, part.stop), strip.grains(part.start, part.stop)])
+        (rank, [part.start, strip.read(part.start, part.stop), strip.counters(part.start, part.stop)])
         for rank, ranges in enumerate(wanted)
         for units in ranges
         if (part := _overlap(units, strip.owned)) and not (keep and rank == node.rank)

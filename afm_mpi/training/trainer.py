@@ -1,15 +1,6 @@
-"""A whole run on one rank: stage after stage, and between them "drain, then repartition".
-
-Invariants
-----------
-- Between stages no message is in flight, and all ranks agree on how many samples are done, on the
-  partition and on the slack. Level changes, rebalancing and checkpoints all happen there.
-- The next stage depends on nothing but that, the strips and each feed's position.
-"""
+"""Training from start to end, on one rank."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -20,26 +11,14 @@ from afm_mpi.runtime.links import Chords
 from afm_mpi.runtime.memory import simulate
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import combine, root_first
-from afm_mpi.samples.axes import find_axes
-from afm_mpi.samples.feed import Feed
 from afm_mpi.samples.share import Share
-from afm_mpi.samples.survey import Survey, take_survey
-from afm_mpi.search.base import Search
-from afm_mpi.search.tiles import TileSearch
-from afm_mpi.search.walk import WalkSearch
+from afm_mpi.samples.survey import take_survey
 from afm_mpi.settings import Settings
 from afm_mpi.trained import Trained
-from afm_mpi.training import strips
-from afm_mpi.training.audit import FIRST_SLACK
 from afm_mpi.training.balance import Balance
 from afm_mpi.training.history import History
-from afm_mpi.training.plan import Level, Plan, Stage, resolve
-from afm_mpi.training.stage import StageRun
-from afm_mpi.units.adaptation import normalise_all
-from afm_mpi.units.partition import Partition
-from afm_mpi.units.strip import Strip
-
-_UNROUTED_TILES = 16  # so few are quicker to search than to look up
+from afm_mpi.training.plan import resolve
+from afm_mpi.training.run import Run
 
 
 async def train(
@@ -71,17 +50,17 @@ async def train(
     await combine(node, 0, max)  # the clock starts when all have their data
     began = node.clock()
     history = History(node, plan.samples)
-    run = _Run(node, plan, balance, history, share, await take_survey(node, share, plan.settings, start))
+    run = Run(node, plan, balance, history, share, await take_survey(node, share, plan.settings, start))
     if saved is not None:
         began -= run.restore(saved)
     else:
         await run.begin(start)
-    while True:
+    while run.done < plan.samples:
         await run.advance(lambda done: progress(done, plan.samples))
         if run.done == plan.samples:
-            break
+            began += node.clock() - run.rested  # the last audit scores the map, and is no part of training
         if offer is not None:
-            await offer(lambda: run.snapshot(node.clock() - began))
+            await offer(lambda: run.snapshot(node.clock() - began))  # noqa: B023
     weights = run.weights()
     seconds = await combine(node, node.clock() - began, max)
     record = await history.finish(len(weights))
@@ -101,170 +80,3 @@ async def warm_up(node: Node, source: Source, settings: Settings) -> None:
         )
 
     await root_first(node, rehearse)
-
-
-class _Run:
-    strip: Strip
-
-    def __init__(
-        self, node: Node, plan: Plan, balance: Balance, history: History, share: Share, survey: Survey
-    ) -> None:
-        self.node = node
-        self.plan = plan
-        self.balance = balance
-        self.history = history
-        self.survey = survey
-        self.frame = survey.frame
-        self.done = 0
-        self.slack = np.full(8, FIRST_SLACK, np.float32)
-        self._search: tuple[Strip, Search] | None = None
-        self._feed_from(share, (0, 0))
-
-    async def begin(self, start: Map | None) -> None:
-        """Choose the sketch, and make the first strip."""
-        node, plan, survey = self.node, self.plan, self.survey
-        partition = self._partition(plan.levels[0])
-        if not plan.paper:
-            fraction = self.masses[node.rank] / self.masses.sum()
-            axes, self.frame = await find_axes(
-                node, self.feed, fraction, "sketch" not in plan.settings.without
-            )
-            self._feed_from(self.feed.share, self.feed.position)
-        frame = self.frame
-
-        def whole(first: int, last: int) -> np.ndarray:
-            if start is not None:
-                values = np.require(start.unit_weights(first, last), np.float64, "CW")
-            else:
-                random = np.random.default_rng([plan.seed, first, 2])
-                values = random.uniform(survey.low, survey.high, (last - first, len(survey.low)))
-            return frame.with_keys(frame.coordinates(values, np.arange(last - first)))
-
-        if start is not None or plan.paper:
-            self.strip = strips.build(partition, node.rank, frame.widths(True), whole)
-        else:
-            vectors = strips.plane(partition.lattice, axes, frame)
-            self.strip = strips.build(partition, node.rank, frame.widths(False), vectors)
-
-    async def advance(self, progress: Callable[[int], None]) -> None:
-        """Run the next stage."""
-        node, plan = self.node, self.plan
-        level = await self._enter_level()
-        crew = self._crew(level)
-        stage = plan.stage(level, self.done, crew, sum(self.strip.widths))
-        search = self._search_for_strip()
-        run = StageRun(node, plan, stage, self.strip, search, self.feed, self.masses[:crew], self.history)
-        busy = node.traffic.busy
-        await run.train(progress)
-        busy = node.traffic.busy - busy
-        self.done = stage.stop
-        await self._check(run, stage, search)
-        shared = self.strip.partition.owners == node.size > 1
-        wanted = plan.settings.rebalance and not plan.settings.reproducible and self.done < plan.samples
-        if shared and wanted and await self.balance.review(busy):
-            share = Share(plan.source, node.rank, self.balance.fractions, plan.seed)
-            self._feed_from(share, (self.done, 0))
-            if self.done < level.stop:
-                self._search = None
-                self.strip = await strips.moved(node, self.strip, self._partition(level))
-
-    def weights(self) -> np.ndarray:
-        """This rank's weights, in the data's own units."""
-        strip, source = self.strip, self.plan.source
-        del self.feed
-        weights = np.empty((len(strip.owned), source.features), source.dtype)
-        self.frame.leave(strip.units.rest if strip.widths[1] else strip.units.keys, strip.slots, weights)
-        return weights
-
-    async def snapshot(self, seconds: float) -> Snapshot:
-        """All that `restore` needs."""
-        strip, owned = self.strip, self.strip.owned
-        common = {
-            "done": self.done,
-            "seconds": seconds,
-            "shape": strip.partition.lattice.shape,
-            "widths": strip.widths,
-            "slack": self.slack,
-            "frame": {name: getattr(self.frame, name) for name in ("centre", "factor", "axes", "base")},
-            "history": await self.history.state(),
-        }
-        ranges = {
-            "vectors": (owned.start, strip.read(owned.start, owned.stop)),
-            "grains": (owned.start, strip.grains(owned.start, owned.stop)),
-            "feeds": (self.node.rank, np.array([self.feed.position])),
-        }
-        return Snapshot(common, ranges)
-
-    def restore(self, saved: Checkpoint) -> float:
-        """Go on from a checkpoint of any number of ranks. Return the seconds that its run had taken."""
-        node = self.node
-        common: dict[str, Any] = saved.common
-        self.done, self.slack = common["done"], common["slack"]
-        self.frame = replace(self.frame, **common["frame"])
-        self.history.restore(common["history"])
-        position = (
-            saved.read("feeds", node.rank, node.rank + 1)[0] if saved.ranks == node.size else (self.done, 0)
-        )
-        self._feed_from(self.feed.share, (int(position[0]), int(position[1])))
-        level = next(level for level in self.plan.levels if level.lattice.shape == tuple(common["shape"]))
-        self.strip = Strip(self._partition(level), node.rank, *common["widths"])
-        for first, last in strips.chunks(self.strip.owned, sum(self.strip.widths) // 16):
-            self.strip.write(first, saved.read("vectors", first, last), saved.read("grains", first, last))
-        return common["seconds"]
-
-    def _feed_from(self, share: Share, position: tuple[int, int]) -> None:
-        self.masses = np.bincount(share.block_owners, self.survey.masses, self.node.size)
-        self.feed = Feed(share, self.frame, self.masses.sum() / share.source.rows, position)
-
-    def _partition(self, level: Level) -> Partition:
-        owners = self.plan.owners(level, self.node.size)
-        return Partition.cut(level.lattice, self.balance.fractions[:owners], runs=self.plan.paper)
-
-    async def _enter_level(self) -> Level:
-        """Bring the strip to the level, and to the width, at which the next sample trains."""
-        levels = self.plan.levels
-        place = [level.lattice for level in levels].index(self.strip.partition.lattice)
-        while self.done == levels[place].stop:
-            place += 1
-            self._search = None
-            self.strip = await strips.doubled(self.node, self.strip, self._partition(levels[place]))
-        if self.done == levels[place].whole:
-            if self.strip.widths != self.frame.widths(True):
-                self.strip = strips.lifted(self.strip, self.frame)
-            if self.frame.space.cosine:
-                normalise_all(self.strip.units, self.strip.slots)
-        return levels[place]
-
-    def _crew(self, level: Level) -> int:
-        """How many ranks take part: the owners, and as many more as it takes to have fresh rows for a small level."""
-        source = self.plan.source
-        if level is self.plan.levels[-1] or source.weighted:
-            return self.node.size
-        enough = np.searchsorted(np.cumsum(self.masses), level.stop - level.start) + 1
-        return int(min(max(enough, self.strip.partition.owners), self.node.size))
-
-    def _search_for_strip(self) -> Search:
-        if self._search is None or self._search[0] is not self.strip:
-            plan = self.plan
-            routed = self.strip.partition.tiles > _UNROUTED_TILES and "routing" not in plan.settings.without
-            search = (
-                WalkSearch(self.strip, plan.settings, plan.seed)
-                if plan.paper
-                else TileSearch(self.strip, routed, self.slack)
-            )
-            self._search = self.strip, search
-        return self._search[1]
-
-    async def _check(self, run: StageRun, stage: Stage, search: Search) -> None:
-        """Audit the search and set its slack, on as many samples as cost little beside the stage."""
-        partition = self.strip.partition
-        affordable = (stage.stop - stage.start) // partition.tiles
-        in_full = affordable * self.strip.widths[0] // sum(self.strip.widths)
-        if self.plan.paper or stage.stop == stage.level.stop or in_full >= 100:
-            audit = await run.audit(1000 if self.plan.paper else min(max(in_full, 128), 1000))
-            distance = audit.distance / self.frame.unit
-            self.history.audits.append([self.done, partition.lattice.units, audit.search_error, distance])
-        if search.directory is not None and self.done < self.plan.samples:
-            slack = await run.slack(min(max(affordable, 256), 1000))
-            self.slack[:] = slack[-1]
-            self.slack[: len(slack)] = slack

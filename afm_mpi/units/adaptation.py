@@ -21,7 +21,7 @@ from afm_mpi.units.records import FIRE, SHARE, SPENT, WIN, Records
 from afm_mpi.units.strip import Units, copy_row, copy_unit
 from afm_mpi.units.tally import FIRINGS, SAMPLES, UPDATES, Tally, count_cascade, window_of
 
-SAMPLE_RATE, SHARED_RATE, CASCADE_RATE, DRIVE = range(4)  # columns of Activity.rates
+SAMPLE_RATE, CASCADE_RATE, DRIVE, SHARED_RATE = range(4)  # columns of Activity.rates; the last, one a link
 
 STATE = np.dtype(
     [
@@ -44,6 +44,9 @@ class Activity(NamedTuple):
     ----------
     rates
         A row for each of equal spans of the stage, which begins with sample `first_index`.
+    averaging
+        Take the rates for samples as weights in a running mean: a unit adds each to its mass, and moves by
+        the weight's part of that mass. So a unit that is seldom hit takes long steps.
     spherical
         Keep weights of unit length.
     found
@@ -54,6 +57,7 @@ class Activity(NamedTuple):
     first_index: int
     spans_a_sample: float
     threshold: int
+    averaging: bool
     spherical: bool
     random: np.ndarray
     state: np.ndarray
@@ -112,6 +116,14 @@ def _pull(
 
 
 @inlined
+def _sample_rate(units: Units, activity: Activity, slot: int, rate: np.float32) -> np.float32:
+    if not activity.averaging:
+        return rate
+    units.masses[slot] += rate
+    return rate / units.masses[slot]
+
+
+@inlined
 def _drive(units: Units, activity: Activity, slot: int, probability: np.float32) -> None:
     """A unit that has adapted gains a grain with probability p_i, and is due to fire at θ grains."""
     gained = random_fraction(activity.random) < probability
@@ -149,7 +161,7 @@ def settle(units: Units, activity: Activity) -> bool:
         state.firings += 1
         span = _span(activity, state.index)
         rate = activity.rates[span, CASCADE_RATE]
-        for link in range(units.near.shape[1]):
+        for link in range(units.degree):
             neighbour = units.near[slot, link]
             own = neighbour - units.first_slot
             if 0 <= own < len(units.keys):
@@ -190,25 +202,37 @@ def apply(units: Units, activity: Activity, records: Records, row: int) -> None:
     state: Any = activity.state[0]
     state.index, state.home = head.index, head.home if head.kind == FIRE else units.rank
     slot, span = head.slot - units.first_slot, _span(activity, head.index)
-    column = SAMPLE_RATE if head.kind == WIN else SHARED_RATE if head.kind == SHARE else CASCADE_RATE
-    _pull(units, activity, slot, records.vectors, row, activity.rates[span, column])
+    column = (
+        SAMPLE_RATE
+        if head.kind == WIN
+        else SHARED_RATE + head.progress
+        if head.kind == SHARE
+        else CASCADE_RATE
+    )
+    rate = activity.rates[span, column]
+    if head.kind != FIRE:
+        rate = _sample_rate(units, activity, slot, rate)
+    _pull(units, activity, slot, records.vectors, row, rate)
     if head.kind != SHARE:
         _drive(units, activity, slot, activity.rates[span, DRIVE])
     if head.kind == FIRE:
         state.updates = state.crossed = 1
         return
     updates = 1
-    rate = activity.rates[span, SHARED_RATE]
-    if head.kind == WIN and rate > 0:
-        for link in range(units.near.shape[1]):
+    if head.kind == WIN:
+        for link in range(activity.rates.shape[1] - SHARED_RATE):
+            rate = activity.rates[span, SHARED_RATE + link]
+            if rate == 0:
+                break
             neighbour = units.near[slot, link]
             own = neighbour - units.first_slot
             if 0 <= own < len(units.keys):
-                _pull(units, activity, own, records.vectors, row, rate)
+                _pull(units, activity, own, records.vectors, row, _sample_rate(units, activity, own, rate))
                 updates += 1
             elif neighbour >= 0:
-                place = _post(units, activity, SHARE, neighbour) * records.vectors.shape[1]
-                copy_row(records.vectors, row, activity.outbox.vectors, place)
+                posted = _post(units, activity, SHARE, neighbour)
+                activity.outbox.heads[posted].progress = link
+                copy_row(records.vectors, row, activity.outbox.vectors, posted * records.vectors.shape[1])
     window = window_of(activity.tally, head.index)
     activity.tally.sums[window, SAMPLES] += head.kind == WIN
     activity.tally.sums[window, UPDATES] += updates

@@ -50,33 +50,32 @@ class Records(NamedTuple):
         return Records(self.heads[start:stop], self.stops[start:stop], self.vectors[start:stop])
 
 
-def sort_by_link(batches: Sequence[Records], links: np.ndarray, link_count: int) -> list[Records]:
-    """Copy the unspent records of some batches into one batch for each link; `links[rank]` leads to a rank."""
-    ends = np.zeros(link_count + 1, np.int64)
+def sort_records(batches: Sequence[Records], bins: np.ndarray, count: int) -> tuple[Records, np.ndarray]:
+    """Copy the unspent records of some batches into one, by `bins[to]`, and tell where each bin ends."""
+    places = np.zeros(count + 1, np.int64)
     for batch in batches:
-        _count(batch.heads, links, ends[1:])
-    places = ends.cumsum()
-    edges = places.tolist()
-    merged = Records.empty(edges[-1], batches[0].stops.shape[1], batches[0].vectors.shape[1])
+        _count(batch.heads, bins, places[1:])
+    places = places.cumsum()
+    merged = Records.empty(places[-1], batches[0].stops.shape[1], batches[0].vectors.shape[1])
     for batch in batches:
-        _scatter(batch, links, places, merged)
-    return [merged.part(edges[link], edges[link + 1]) for link in range(link_count)]
+        _scatter(batch, bins, places, merged)
+    return merged, places[:-1]
 
 
 @lean_kernel
-def _count(heads: np.ndarray, links: np.ndarray, counts: np.ndarray) -> None:
+def _count(heads: np.ndarray, bins: np.ndarray, counts: np.ndarray) -> None:
     for row in range(len(heads)):
         if heads[row].to != SPENT:
-            counts[links[heads[row].to]] += 1
+            counts[bins[heads[row].to]] += 1
 
 
 @lean_kernel
-def _scatter(batch: Records, links: np.ndarray, places: np.ndarray, merged: Records) -> None:
+def _scatter(batch: Records, bins: np.ndarray, places: np.ndarray, merged: Records) -> None:
     for row in range(len(batch.heads)):
         if batch.heads[row].to != SPENT:
-            link = links[batch.heads[row].to]
-            place = places[link]
-            places[link] += 1
+            which = bins[batch.heads[row].to]
+            place = places[which]
+            places[which] += 1
             merged.heads[place] = batch.heads[row]
             for stop in range(batch.stops.shape[1]):
                 merged.stops[place, stop] = batch.stops[row, stop]

@@ -20,9 +20,11 @@ class Units(NamedTuple):
 
     rank: int
     first_slot: int
+    degree: int
     keys: np.ndarray
     rest: np.ndarray
     grains: np.ndarray
+    masses: np.ndarray
     near: np.ndarray
     tile_owners: np.ndarray
 
@@ -30,21 +32,35 @@ class Units(NamedTuple):
 class Strip:
     """A rank's part of a partition. Weights are unset until `write`."""
 
-    def __init__(self, partition: Partition, rank: int, key_width: int, rest_width: int) -> None:
+    def __init__(
+        self, partition: Partition, rank: int, key_width: int, rest_width: int, reach: float
+    ) -> None:
         self.partition = partition
+        self.reach = reach
         self.owned = partition.units_of(rank)
         tiles = partition.tiles_of(rank)
         first_slot, size = tiles.start * LANES, len(tiles) * LANES
         numbers = np.arange(self.owned.start, self.owned.stop, dtype=np.int32)
         self.slots = partition.slots(numbers) - np.int32(first_slot)
-        neighbours = partition.lattice.neighbours(self.owned.start, self.owned.stop)
-        near = np.full((size, partition.lattice.degree), -1, np.int32)
+        neighbours = partition.lattice.neighbours(self.owned.start, self.owned.stop, reach)
+        near = np.full((size, neighbours.shape[1]), -1, np.int32)
         near[self.slots] = np.where(neighbours < 0, -1, partition.slots(neighbours))
         keys, rest, grains = aligned(size, key_width), aligned(size, rest_width), np.zeros(size, np.int32)
+        masses = np.ones(size, np.float32)
         empty = np.ones(size, bool)
         empty[self.slots] = False
         keys[empty] = rest[empty] = np.inf
-        self.units = Units(rank, first_slot, keys, rest, grains, near, partition.tile_owners)
+        self.units = Units(
+            rank,
+            first_slot,
+            partition.lattice.degree,
+            keys,
+            rest,
+            grains,
+            masses,
+            near,
+            partition.tile_owners,
+        )
 
     @property
     def widths(self) -> tuple[int, int]:
@@ -58,14 +74,16 @@ class Strip:
         _read(self.units, slots, vectors)
         return vectors
 
-    def grains(self, start: int, stop: int) -> np.ndarray:
-        """A copy of the cascade counters of a range of this strip's units."""
-        return self.units.grains[self.slots[start - self.owned.start : stop - self.owned.start]]
+    def counters(self, start: int, stop: int) -> np.ndarray:
+        """The grains and the mass of each of a range of this strip's units."""
+        slots = self.slots[start - self.owned.start : stop - self.owned.start]
+        return np.stack([self.units.grains[slots], self.units.masses[slots]], axis=1, dtype=np.float32)
 
-    def write(self, start: int, vectors: np.ndarray, grains: np.ndarray | int = 0) -> None:
+    def write(self, start: int, vectors: np.ndarray, counters: np.ndarray | None = None) -> None:
         """Set the vectors and counters of the units from `start` on."""
         slots = self.slots[start - self.owned.start :][: len(vectors)]
-        self.units.grains[slots] = grains
+        if counters is not None:
+            self.units.grains[slots], self.units.masses[slots] = counters.T
         self.units.keys[slots] = vectors[:, : self.widths[0]]
         self.units.rest[slots] = vectors[:, self.widths[0] :]
 

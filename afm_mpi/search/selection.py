@@ -1,0 +1,35 @@
+"""Picking the least few of some scores, which lie in blocks of 16."""
+
+import numpy as np
+
+from afm_mpi.runtime.kernels import inlined
+from afm_mpi.runtime.simd import LANES, at_most, bit_count, load, lowest_bit, splat
+
+
+@inlined
+def select(scores: np.ndarray, blocks: int, least: np.float32, margin: np.float32, chosen: np.ndarray) -> int:
+    """List the places of the scores within a margin of the least, which comes first; return how many.
+
+    The margin shrinks until they fit into `chosen`; what still ties then is cut off.
+    """
+    for _ in range(16):
+        within = 0
+        for block in range(blocks):
+            within += bit_count(at_most(load(scores, block * LANES), splat(least + margin)))
+        if within <= len(chosen):
+            break
+        margin *= np.float32(0.7)
+    else:
+        margin = np.float32(0)
+    kept = first = 0
+    for group in range(0, blocks, 4):  # 64 bits at a time, since each loop over bits ends unpredictably
+        bits = 0
+        for block in range(group, min(group + 4, blocks)):
+            bits |= at_most(load(scores, block * LANES), splat(least + margin)) << (block - group) * LANES
+        while bits and kept < len(chosen):
+            chosen[kept] = group * LANES + lowest_bit(bits)
+            first = kept if scores[chosen[kept]] == least else first
+            bits &= bits - 1
+            kept += 1
+    chosen[0], chosen[first] = chosen[first], chosen[0]
+    return kept
