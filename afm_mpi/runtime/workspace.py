@@ -64,7 +64,11 @@ class Workspace:
                 return False
             time.sleep(0.05)
         shutil.rmtree(self.scratch, ignore_errors=True)
-        self.scratch.mkdir(exist_ok=True)
+        try:
+            self.scratch.mkdir(exist_ok=True)
+        except OSError as error:
+            self.release()
+            raise self._unwritable(error) from error
         return True
 
     def discard(self, checkpoints: Path) -> None:
@@ -85,12 +89,18 @@ class Workspace:
         with suppress(OSError):
             self.folder.rmdir()
 
+    def _unwritable(self, error: OSError) -> InputError:
+        cause = f"{self.folder} is in the way" if error.errno == errno.EEXIST else error.strerror
+        return InputError(f"cannot write {self.output}: {cause}")
+
     def _try_lock(self) -> bool:
         try:
             self.folder.mkdir(exist_ok=True)
             descriptor = os.open(self._lock_path, os.O_RDWR | os.O_CREAT, 0o666)
         except OSError as error:
-            raise InputError(f"cannot write {self.output}: {error.strerror}") from error
+            if error.errno == errno.ENOENT and error.filename == str(self._lock_path):
+                return False  # the last holder has just removed the folder
+            raise self._unwritable(error) from error
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # The last holder may have deleted the file between our opening and locking it.

@@ -20,12 +20,10 @@ STOP = ("--time-limit", 0)
 
 @pytest.fixture(autouse=True)
 def data(tmp_path):
-    places = np.random.default_rng(0).random((3000, 2))
+    places = np.random.default_rng(0).random((2000, 2))
     samples = np.sin(places @ np.random.default_rng(1).normal(0, 2, (2, 8))).astype(np.float32)
-    np.save(tmp_path / "data.npy", samples[:2000])
-    np.save(tmp_path / "letter-train.npy", samples[:2000])
-    np.save(tmp_path / "letter-test.npy", samples[2000:])
-    return samples[:2000]
+    np.save(tmp_path / "data.npy", samples)
+    return samples
 
 
 def weights(path):
@@ -49,7 +47,8 @@ def test_stops_and_refusals_leave_a_one_rank_result_unchanged(mpirun, tmp_path, 
         in mpirun(None, *TRAIN, "-o", "map.h5", "--resume", "--seed", 4, status=2).stderr
     )
     assert (
-        "data" in mpirun(None, "afm-mpi", "train", "other.npy", "-o", "map.h5", "--resume", status=2).stderr
+        "fingerprint"
+        in mpirun(None, "afm-mpi", "train", "other.npy", "-o", "map.h5", "--resume", status=2).stderr
     )
     assert checkpoints(tmp_path) == saved
     mpirun(None, *TRAIN, "-o", "map.h5", "--resume", "--checkpoint-every", 0)
@@ -113,6 +112,10 @@ def test_kernels_run_from_a_read_only_install_with_no_home(mpirun, tmp_path):
 
 
 def test_a_short_kill_campaign(mpirun, tmp_path):
+    for part in ("train", "test"):
+        table = ROOT / f"afm_mpi/data/letter/{part}.csv"
+        samples = np.loadtxt(table, np.float32, delimiter=",", skiprows=1, usecols=range(1, 17))
+        np.save(tmp_path / f"letter-{part}.npy", samples)
     launcher = os.environ.get("MPIRUN", "mpirun") + " -n {ranks}"
     mpirun(None, sys.executable, "-m", "jobs.kills", "--data", ".", "--size", "tiny", "--launcher", launcher)
     (result,) = tmp_path.glob("results/tiny/kills/*.h5")

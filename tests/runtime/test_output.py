@@ -115,6 +115,13 @@ def test_an_unwritable_output_is_refused_at_once(path):
     assert os.listdir() == ["pipe"]
 
 
+def test_a_file_with_the_working_folders_name_is_named_and_kept():
+    Path("out.txt.partial").write_text("theirs")
+    with pytest.raises(InputError, match=r"out.txt.partial is in the way"):
+        count("out.txt", overwrite=True)
+    assert Path("out.txt.partial").read_text() == "theirs"
+
+
 def test_a_failed_job_leaves_the_old_file_and_nothing_else():
     Path("out.txt").write_text("old")
     with pytest.raises(KeyError), write_output("out.txt", overwrite=True) as draft:
