@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from afm_mpi.commands.inputs import refuse_input_as_output
 from afm_mpi.runtime.command import report, run
 
 if TYPE_CHECKING:
@@ -59,8 +60,9 @@ def write_rows(
     from afm_mpi.runtime.output import claim_output
 
     async def program(node: "Node") -> dict[str, Any]:
-        if output:
+        if output and node.rank == 0:
             check_format(output)
+            refuse_input_as_output(output, [map_path, *data, columns.label, columns.id, columns.weight])
         async with claim_output(node, output, stem, ".csv", overwrite) as claimed:
             async with map_and_data(node, map_path, data, columns, claimed.folder) as (searcher, source):
                 await write_table(node, claimed, make_table(node, searcher, source))

@@ -133,11 +133,21 @@ def test_damaged_weights_end_every_rank(mpirun, tmp_path):
         call(info, "map.h5")
 
 
-@pytest.mark.parametrize(("output", "cause"), [("data.csv", "exists"), ("out.xlsx", "CSV or HDF5")])
-def test_bad_outputs_are_refused(tmp_path, output, cause):
+@pytest.mark.parametrize("command", [predict, impute])
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["bare.h5"], "exists"),
+        (["out.xlsx"], "CSV or HDF5"),
+        (["./data.csv", "--overwrite"], "also an input"),
+        (["map.h5", "--overwrite"], "also an input"),
+    ],
+)
+def test_bad_outputs_are_refused(tmp_path, command, options, cause):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     with pytest.raises(InputError, match=cause):
-        call(predict, *DATA, "-o", output)
-    assert (tmp_path / "data.csv").read_text(encoding="utf-8") == TABLE
+        call(command, *DATA, "-o", *options)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_text_stays_text_and_numbers_read_back():
