@@ -1,6 +1,7 @@
 """Sharing out input files among the ranks, so that each row is converted once and all can read it."""
 
 import lzma
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,11 @@ from afm_mpi.data.plan import Heading, Plan
 from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.together import collect
 
+_DAMAGE = (
+    *(OSError, EOFError, ValueError, KeyError, RuntimeError),
+    *(lzma.LZMAError, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
+)
+
 
 @contextmanager
 def blamed_on(name: str) -> Iterator[None]:
@@ -22,7 +28,7 @@ def blamed_on(name: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise error if str(error).startswith(name) else InputError(f"{name}: {error}") from None
-    except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except _DAMAGE as error:
         raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
 
 

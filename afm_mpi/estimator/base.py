@@ -73,7 +73,7 @@ class MapEstimator(Configured):
 
     def unusualness(self, X: Any) -> np.ndarray:
         """Return, for each row, the share of the training rows that lay nearer to their best units."""
-        return self._fitted().unusualness(self.best_units(X)[1])
+        return plain.unusualness(self._fitted(), self._source(X))
 
     def impute(self, X: Any) -> Any:
         """Return a copy of X with its missing values filled in; a pandas frame stays one."""

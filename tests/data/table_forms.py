@@ -103,6 +103,8 @@ TEXT_FORMS = {
     "title": lambda v: "Trees of plot 7, 2024\n\n" + _csv(v),
     "title, no header": lambda v: "Trees\n" + _csv(v, header=False),
     "title, spaces": lambda v: "Survey 2024\n" + _csv(v, sep=" "),
+    "title as wide as the table": lambda v: "Trees, north, young\n\n" + _csv(v),
+    "title of as many words": lambda v: "Three plain words\n" + _csv(v, sep=" "),
     "padded title": lambda v: "Trees;;\n;;\n" + _csv(v, sep=";", decimal=","),
     "padded title, no header": lambda v: "Trees;;\n" + _csv(v, sep=";", header=False),
     "export details": lambda v: "Exported,2024-05-01,\nRows,5,\n,,\n" + _csv(v),
@@ -187,6 +189,7 @@ FORMATS = {
     ),
     "hdf5": lambda f, v, y: _saved(f, "t.h5", lambda p: _hdf5(p, v, y)),
     "hdf5 chunked": lambda f, v, y: _saved(f, "t.h5", lambda p: _hdf5(p, v, y, chunks=(2, 2))),
+    "hdf5 chunks of rows": lambda f, v, y: _saved(f, "t.h5", lambda p: _hdf5(p, v, y, chunks=(2, 3))),
     "hdf5 compressed": lambda f, v, y: _saved(
         f, "t.h5", lambda p: _hdf5(p, v, y, chunks=(2, 1), compression="gzip")
     ),

@@ -58,6 +58,19 @@ def test_a_file_cut_short_is_refused(tmp_path, form):
         assert sorted(os.listdir()) == before
 
 
+@pytest.mark.parametrize("form", ["npy", "npz compressed", "sparse rows", "parquet"])
+def test_a_flipped_byte_gives_no_traceback(tmp_path, form):
+    [path], label = FORMATS[form](tmp_path, *make_table(5))
+    whole, refused = path.read_bytes(), 0
+    for place in range(0, len(whole), len(whole) // 60):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x61]) + whole[place + 1 :])
+        try:
+            read(path, label=label)
+        except InputError:
+            refused += 1
+    assert refused > 10
+
+
 def test_text_is_parsed_once(tmp_path, monkeypatch):
     parsed, parse = [], parser.ChunkParser.parse
     monkeypatch.setattr(
@@ -173,7 +186,7 @@ def test_libsvm_follows_the_map(tmp_path):
 
 
 def test_libsvm_without_classes(tmp_path):
-    for text in ("0:1.5 2:3\n1:4\n", "0.25 0:1.5 2:3\n7.5 1:4\n"):
+    for text in ("0:1.5 2:3\n1:4\n", "0.25 0:1.5 2:3\r7.5 1:4\r"):
         table = read(write_text(tmp_path, text))
         assert (table.values.tolist(), table.labels) == ([[1.5, 0, 3], [0, 4, 0]], None)
 

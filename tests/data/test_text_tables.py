@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from table_forms import NAMES, TEXT_FORMS, make_table, read, write_text
 
+from afm_mpi.data.columns import Expected
 from afm_mpi.data.formats import lines
 from afm_mpi.runtime.errors import InputError
 
@@ -30,6 +31,9 @@ def test_each_form_gives_the_clean_table(tmp_path, monkeypatch, form, rows):
         ("1 2 3\n4 5 6\n7 8 9\n", {}, [[1, 2, 3], [4, 5, 6], [7, 8, 9]]),
         ("7", {}, [[7]]),
         ("0\n1\n", {}, [[0], [1]]),
+        ("My trees\nmass\n1.5\n2\n", {}, [[1.5], [2]]),
+        ("a,b\n\n1,2\n", {}, [[1, 2]]),
+        ("1,2,\n3,4,\n", {"expected": Expected(3)}, [[1, 2, nan], [3, 4, nan]]),
         ("a,b\n1,2", {}, [[1, 2]]),
         ("body mass\n1.5\n\n2\n", {}, [[1.5], [2]]),
         ("x\n1,5\n2,25\n", {"decimal": ","}, [[1.5], [2.25]]),
@@ -81,7 +85,8 @@ def test_small_tables(tmp_path, text, options, values):
         ("0,1,2\n3,4,5\n", "--no-header or --header"),
         ("400,410,420\n" + "0.5,0.2,0.3\n" * 6, "--no-header or --header"),
         ("2019,2020,2021\n" + "1500,7000,30\n" * 6, "--no-header or --header"),
-        ("a,b\ncm,kg\n1,2\n3,4\n", "holds 'cm' in line 2"),
+        ("a,b\ncm,kg\n1,2\n3,4\n", "holds 'cm' in line 2.* row of units"),
+        ("a\nx\n1\n2\n", "holds 'x' in line 2"),
         ("a,b\n1,2\n3,-inf\n", "column 'b' holds '-inf' in line 3 .* infinity"),
         ("a,b\n1,2\n3,1e999\n", "infinity"),
         ("a,b\n1,2\n#DIV/0!,4\n5,6\n", "holds '#DIV/0!'"),
@@ -148,6 +153,38 @@ def test_awkward_text_cells_survive_any_cut(tmp_path, monkeypatch, seed):
 def test_an_open_quote_does_not_swallow_rows(tmp_path, rest):
     with pytest.raises(InputError, match=r"quote that opens in line 3"):
         read(write_text(tmp_path, 'a,kind\n1,oak\n3,"oak\n' + rest), label="kind")
+
+
+def test_any_text_is_read_or_refused_plainly(tmp_path):
+    random, outcomes = np.random.default_rng(0), set()
+    pieces = [
+        "1",
+        "2.5",
+        "1,5",
+        "1:2",
+        "a",
+        "NA",
+        " ",
+        ",",
+        ",",
+        ";",
+        "\t",
+        "\n",
+        "\n",
+        "\r",
+        '"',
+        "#",
+        "% 2\n",
+    ]
+    np.save("x.npy", np.ones((2, 2)))
+    for trial in range(600):
+        path = write_text(tmp_path, "".join(random.choice(pieces, random.integers(1, 12))))
+        try:
+            read("x.npy", label=str(path)) if trial % 3 == 0 else read(path)
+            outcomes.add("read")
+        except InputError as error:
+            outcomes.add("a library's message" if "cannot read" in str(error) else "refused")
+    assert outcomes == {"read", "refused"}
 
 
 def test_a_row_of_totals_is_not_a_sample(tmp_path):

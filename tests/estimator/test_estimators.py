@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -220,3 +221,11 @@ def test_a_map_from_the_command_line(tmp_path, mpirun):
 def test_no_mpi_is_needed_without_a_communicator():
     code = "import sys, afm_mpi; afm_mpi.AFM().fit_predict([[1], [2]]); assert 'mpi4py' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_manual_example_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(page.partition("```python")[2].partition("```")[0], names := {})
+    assert names["accuracy"] > 0.9
+    assert names["nearest"].shape == names["X"].shape

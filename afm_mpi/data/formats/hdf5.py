@@ -1,4 +1,4 @@
-"""Datasets in HDF5 files: read in place, or unpacked once, by all ranks, if compressed."""
+"""Datasets in HDF5 files: read in place, or unpacked once, by all ranks."""
 
 import math
 import os
@@ -64,11 +64,7 @@ class Hdf5Table:
             rows = range(len(dataset))[chunk_rows.start * height : chunk_rows.stop * height]
             if not rows:
                 return []
-            if (
-                dataset.chunks
-                and dataset.id.get_create_plist().get_nfilters()
-                and not dataset.dtype.hasobject
-            ):
+            if _needs_unpacking(dataset):
                 array = await self._unpack(dataset, rows)
             else:
                 array = Flattened(self._in_place(dataset, rows))
@@ -98,6 +94,13 @@ class Hdf5Table:
                 await tape.add(dataset[(slice(top, min(top + height, rows.stop)), band)[: dataset.ndim]])
             bands.append(Flattened(tape.rows()))
         return await self.spool.join_bands(bands) if content == "bands" else bands[0]
+
+
+def _needs_unpacking(dataset: h5py.Dataset) -> bool:
+    """Whether a few rows would cost whole chunks: compressed ones, or ones that hold only some columns."""
+    if not dataset.chunks or dataset.dtype.hasobject:
+        return False
+    return dataset.chunks[1:] != dataset.shape[1:] or dataset.id.get_create_plist().get_nfilters() > 0
 
 
 def _datasets(root: h5py.File, named: list[str]) -> dict[str, tuple[tuple[int, ...], Any]]:

@@ -121,14 +121,21 @@ class _Finder:
                 continue
             cells = self.number_cells(record)
             numbers, texts = count(cells, Kind.NUMBER), count(cells, Kind.TEXT)
-            mostly_names = texts > numbers and 2 * texts >= len(cells) + bool(
-                record.cells[0] and len(cells) > 1
-            )
-            if self.is_named(record) or mostly_names:
-                candidates.append((self.is_named(record), sum(map(bool, record.cells)), -place))
+            # An index has no name, but a title that a spreadsheet has padded is not half a header.
+            least = len(cells) / 2 + (0.5 if record.cells[0] and len(cells) > 1 else 0)
+            if self.is_named(record) or (texts > numbers and texts >= least):
+                candidates.append(place)
             if numbers >= texts and 2 * numbers > len(cells):
                 break
-        return -max(candidates)[2] if candidates else None
+        return max(candidates, key=self.header_rank, default=None)
+
+    def header_rank(self, place: int) -> tuple[bool, bool, int, int]:
+        """Of two like rows the first wins, and the second is refused, unless the first may be a title."""
+        record = self.rows[place]
+        set_apart = place + 1 < len(self.rows) and self.rows[place + 1].line > record.line + 1
+        prose = len(record.cells) == 1 and " " in record.cells[0]
+        filled = sum(map(bool, record.cells))
+        return self.is_named(record), not (set_apart or prose), filled, place if self.spaced else -place
 
     def first_sample_place(self) -> int:
         """Skip titles. A row of the wrong width that has numbers is left for the parser to refuse."""

@@ -48,8 +48,9 @@ class LibsvmTable:
         await starts.add(np.zeros(1))
         least, greatest, line = MOST_FEATURES, -1, 1
         for chunk in chunks(self.file.path, self.encoding):
-            matrix, labels = self._parse(chunk, line)
-            line += chunk.count(b"\n")
+            lines = chunk.splitlines()
+            matrix, labels = self._parse(lines, line)
+            line += len(lines)
             least, greatest = matrix.indices.min(initial=least), matrix.indices.max(initial=greatest)
             await writer.add(Block(len(labels), labels=distinct_labels(labels) if plan.roles else None))
             await starts.add(matrix.indptr[1:].astype(np.int64) + values.length)
@@ -58,9 +59,10 @@ class LibsvmTable:
         rows = Sparse(self.file.name, values.rows(), indices.rows(), starts.rows(), width=0)
         return [replace(writer.finish(), values=rows, sparse=True, indices=(int(least), int(greatest)))]
 
-    def _parse(self, text: bytes, first_line: int) -> tuple[Any, np.ndarray]:
+    def _parse(self, lines: list[bytes], first_line: int) -> tuple[Any, np.ndarray]:
         from sklearn.datasets import load_svmlight_file
 
+        text = b"\n".join(lines)
         try:
             labelled = text if self.labelled else re.sub(rb"(?m)^(?=[ \t]*\d)", b"0 ", text)
             matrix, labels = load_svmlight_file(io.BytesIO(labelled), zero_based=True)
@@ -70,10 +72,9 @@ class LibsvmTable:
                 raise ValueError(f"an index is beyond the limit of {MOST_FEATURES:,}")
             return matrix, labels
         except (ValueError, OverflowError) as error:
-            lines = text.splitlines(keepends=True)
             if (half := len(lines) // 2) > 0:
-                self._parse(b"".join(lines[:half]), first_line)
-                self._parse(b"".join(lines[half:]), first_line + half)
+                self._parse(lines[:half], first_line)
+                self._parse(lines[half:], first_line + half)
             shown = quoted(text.decode(errors="replace").strip())
             raise InputError(f"line {first_line}, {shown}, is not valid libsvm: {error}") from error
 

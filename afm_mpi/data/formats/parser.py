@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from afm_mpi.data.cells import GROUPED, MISSING, NUMBER, quoted
+from afm_mpi.data.cells import GROUPED, MISSING, NUMBER, Kind, count, quoted
 from afm_mpi.data.formats.arrow import numbers, role_block
 from afm_mpi.data.formats.lines import SPACES, Record, decode, records
 from afm_mpi.data.parts import Block, narrowed
@@ -134,7 +134,7 @@ class ChunkParser:
         ):
             cells = self._cells(record, row)
             for place in self.number_columns:
-                cells[place] = self._number(cells[place], place, record.line, row)
+                cells[place] = self._number(cells, place, record.line, row)
             writer.writerow(cells)
         return tidied.getvalue().encode()
 
@@ -161,9 +161,9 @@ class ChunkParser:
                 )
         return cells
 
-    def _number(self, cell: str, place: int, line: int, row: int) -> str:
+    def _number(self, cells: list[str], place: int, line: int, row: int) -> str:
         """Spell a cell of a number column with a decimal point, or refuse it."""
-        if cell in MISSING:
+        if (cell := cells[place]) in MISSING:
             return ""
         mark, other = ".," if self.dialect.decimal == "." else ",."
         plain = cell.replace("−", "-")
@@ -172,6 +172,8 @@ class ChunkParser:
                 NUMBER[other].fullmatch(plain) and not self.dialect.sure
             ):
                 hint = "; if it is no feature, name it with --label, --id or --ignore" if row == 0 else ""
+                if row == 0 and not count([cells[column] for column in self.number_columns], Kind.NUMBER):
+                    hint += "; if a title or a row of units is to blame, put '# ' before it"
                 if NUMBER[other].fullmatch(plain):
                     hint = f" with the decimal mark '{mark}'; give the file's mark with --decimal"
                 before = f"column {self.heading.title(place)} holds {quoted(cell)} in"

@@ -12,7 +12,7 @@ from afm_mpi.data.plan import Heading, Plan, listing
 from afm_mpi.data.spool import Spool
 from afm_mpi.runtime.errors import InputError
 
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
 @dataclass(frozen=True)

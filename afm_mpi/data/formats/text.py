@@ -19,7 +19,7 @@ from afm_mpi.data.plan import Heading, Plan, clean_name
 from afm_mpi.runtime.errors import InputError
 
 _MOST_THREADS = 3
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.I)
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.I)
 
 
 class TextTable:
@@ -37,6 +37,8 @@ class TextTable:
         empty = [not any(column) for column in self.columns]
         if names:
             self.blank = {j for j in range(width) if empty[j] and not names[j]}
+        elif request.expected and width == request.expected.features:
+            self.blank = set()
         else:
             self.blank = {j for j in range(width) if empty[j] and (all(empty[:j]) or all(empty[j:]))}
         # The index that pandas and R write; fractions there are more likely a feature that lost its name.
@@ -58,7 +60,7 @@ class TextTable:
     def _one_column_start(self) -> Start:
         """Labels may be any text, so all is taken as values until their count shows a header."""
         rows = [row for row in self.split.records if not row.cells[0].startswith("# ")]
-        if not rows:
+        if not rows or not self.split.width:
             raise InputError("it holds no values")
         kinds = [kind(row.cells[-1]) for row in rows]
         indexed = len(rows[0].cells) == 2 and not rows[0].cells[0]
