@@ -1,6 +1,5 @@
 """What ``afm-mpi train`` does on each rank: from files, through checkpoints, to a map file and a summary."""
 
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass, replace
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from afm_mpi.commands.inputs import refuse_input_as_output
 from afm_mpi.commands.scoring import aligned_lines
 from afm_mpi.data.columns import Columns, Expected
 from afm_mpi.data.opening import open_source
@@ -19,7 +19,6 @@ from afm_mpi.inference.finish import finish_to_file
 from afm_mpi.mapfile import Map, open_map
 from afm_mpi.runtime.capacity import format_bytes, memory_allowance
 from afm_mpi.runtime.checkpoints import Checkpoint, Checkpoints, Snapshot
-from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.fingerprint import fingerprint
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.output import claim_output
@@ -61,7 +60,7 @@ async def train_to_file(
     """Train, or go on training, and write the map."""
     if not resume:
         Settings(**order.settings)  # refuse an impossible option before anything is read or dropped
-    _refuse_input_as_output(order, path)
+    refuse_input_as_output(path, [*order.data, order.columns.label, order.columns.id, order.columns.weight])
     async with claim_output(node, path, "map", ".h5", overwrite, resume) as output:
         if output.finished:
             with open_map(output.path) as som:
@@ -131,17 +130,6 @@ async def _inputs(
         expected = Expected(start.features, start.feature_names, start.other_columns) if start else None
         async with open_source(node, order.data, order.columns, scratch, expected) as source:
             yield source, start, await resolve(node, settings, source, start)
-
-
-def _refuse_input_as_output(order: Order, path: Path | None) -> None:
-    if path is None or not path.exists():
-        return
-    for name in (*order.data, order.columns.label, order.columns.id, order.columns.weight):
-        for file in (name, name.rpartition(":")[0]) if name else ():
-            if os.path.exists(file) and path.samefile(file):
-                raise InputError(
-                    f"the output {path} is also an input, which would be lost; choose another output"
-                )
 
 
 async def _describe(node: Node, source: Source, start: Map | None) -> dict[str, Any]:

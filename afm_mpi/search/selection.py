@@ -21,7 +21,7 @@ def select(scores: np.ndarray, blocks: int, least: np.float32, margin: np.float3
         margin *= np.float32(0.7)
     else:
         margin = np.float32(0)
-    kept = first = 0
+    kept = first = chosen[0] = 0  # so that even scores of NaN give a place that exists
     for group in range(0, blocks, 4):  # 64 bits at a time, since each loop over bits ends unpredictably
         bits = 0
         for block in range(group, min(group + 4, blocks)):
@@ -32,4 +32,4 @@ def select(scores: np.ndarray, blocks: int, least: np.float32, margin: np.float3
             bits &= bits - 1
             kept += 1
     chosen[0], chosen[first] = chosen[first], chosen[0]
-    return kept
+    return max(kept, 1)

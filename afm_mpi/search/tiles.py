@@ -121,7 +121,7 @@ def _visit(
             distance = row_distance(
                 units.rest, slot, records.vectors, row * records.vectors.shape[1] + units.keys.shape[1]
             )
-        if distance < head.distance:
+        if distance < head.distance or head.slot < 0:
             head.distance, head.slot = distance, units.first_slot + slot
     if last:
         head.kind, head.to = WIN, units.tile_owners[head.slot // LANES]

@@ -118,11 +118,11 @@ def _explore(units: Units, records: Records, marks: np.ndarray, rows: np.ndarray
         best, least = -1, np.float32(np.inf)
         for tile in range(len(units.keys) // LANES):
             found = load(scores, place * scores.shape[1] + tile * LANES)
-            bits = np.int64(marks[rows[place], first + tile]) & at_most(found, splat(least))
+            bits = np.int64(marks[rows[place], first + tile]) & ~at_most(splat(least), found)
             marks[rows[place], first + tile] = 0
             while bits:
                 slot = tile * LANES + lowest_bit(bits)
-                if scores[place, slot] < least:
+                if scores[place, slot] < least or best < 0:
                     best, least = slot, scores[place, slot]
                 bits &= bits - 1
         marks[rows[place], first + best // LANES] = 1 << best % LANES
@@ -138,7 +138,7 @@ def _visit(units: Units, records: Records, marks: np.ndarray, row: int, neighbou
         while bits:
             slot = tile * LANES + lowest_bit(bits)
             distance = row_distance(units.keys, slot, records.vectors, row * records.vectors.shape[1])
-            if distance < head.distance:
+            if distance < head.distance or head.slot < 0:
                 head.distance, head.slot = distance, units.first_slot + slot
             bits &= bits - 1
     head.to = _next_owner(units, marks, row)

@@ -42,10 +42,14 @@ async def judge(node: Node, units: Units, probes: np.ndarray, found: np.ndarray)
     return Audit(float((reached > least * 1.00001).mean()), float(np.sqrt(least).mean()))
 
 
-async def calibrate(node: Node, units: Units, directory: Directory, probes: np.ndarray) -> np.ndarray:
-    """The slack for each level of the directory that keeps nearly every probe's best tile in the search."""
+async def calibrate(
+    node: Node, units: Units, directory: Directory, probes: np.ndarray, mine: range
+) -> np.ndarray:
+    """The slack for each level of the directory that keeps nearly every probe's best tile in the search.
+
+    Each rank judges the probes that it brought: a rank that brought none may have a stale directory.
+    """
     _, slots = await _best_slots(node, units.keys, units.first_slot, probes, 0)
-    mine = slice(len(probes) * node.rank // node.size, len(probes) * (node.rank + 1) // node.size)
     needed = np.sort(
         np.hstack(await collect(node, directory.needed_slack(probes[mine], slots[mine] // LANES)))
     )

@@ -94,10 +94,18 @@ class Plan:
             stages = length * units * (width + 256) // (crew << 36)
         else:
             # On a large map, large batches are sorted so that they use the cache better.
-            batch = max(min(4096, (1 << 19) // width), min(units // (8 * crew), (1 << 21) // width), 16)
+            batch = max(
+                min(4096 if crew < 8 else 8192, (1 << 19) // width),
+                min(units // (8 * crew), (1 << 21) // width),
+                16,
+            )
             checks = 4 if last and units > UNROUTED_UNITS else 1
             least_steps = (
-                1 if crew == 1 and units <= UNROUTED_UNITS else 16 * crew.bit_length() if last else 16
+                1
+                if crew == 1 and units <= UNROUTED_UNITS
+                else min(16 * crew.bit_length(), 56)
+                if last
+                else 12
             )
             stages = length * (width + 256) // (crew << 28)
         stages = checks * max(1, round(stages / checks))
@@ -133,7 +141,7 @@ class Plan:
         """How many ranks own strips of a level: thinner strips would cost more in messages than they save."""
         if level is self.levels[-1]:
             return min(ranks, max(2, level.lattice.units // 256))
-        return min(ranks, max(1, level.lattice.units // 2048))
+        return min(ranks, max(1, level.lattice.units // 1024))
 
     def memory(self, ranks: int) -> int:
         """About the most bytes that a rank holds."""

@@ -15,7 +15,8 @@ from afm_mpi.settings import Settings
 _FIRST_SIDE = 6
 _SAMPLES_A_UNIT, _LEAST_SAMPLES_A_UNIT = 100, 30  # in the last level; fewer on larger maps
 _COARSE_PART = 0.8  # of that, in the other levels
-_MOST_HITS = 150  # further samples go into averaging out noise, not into forgetting faster
+# In coarse levels and the last. Further samples average out noise; forgetting faster would overflow masses.
+_MOST_HITS = (150, 250)
 _WIDE_REACH = 2.3
 _WIDENING = (0.4, 0.9)  # the smoothness at which sharing begins to reach beyond near links, and does so fully
 
@@ -100,7 +101,7 @@ def rates(
     """
     schedule = _LAST if timing.last else _COARSE
     time = timing.begin + (1 - timing.begin) * time
-    hits = min(timing.samples_a_unit, _MOST_HITS)
+    hits = min(timing.samples_a_unit, _MOST_HITS[timing.last])
     start, end = schedule.forgetting
 
     def forgotten(since: float, until: np.ndarray | float) -> np.ndarray:
@@ -119,13 +120,17 @@ def rates(
         shares = [share if length == 1 else width * (0.85 * share) ** length**2 for length in lengths]
     weight /= 1 + sum(shares)
     drive = np.interp(time, (0, 1), schedule.drive) * ("cascades" not in settings.without)
-    return [weight, _falling(*schedule.cascade_rate, time), drive, *(weight * share for share in shares)]
+    # Cascades smooth with every sample, so they are the gentler the more samples there are.
+    cascade_rate = _falling(*schedule.cascade_rate, time) * hits / timing.samples_a_unit
+    if timing.last:
+        cascade_rate *= np.clip(settings.smoothness / Settings.smoothness, 0.01, 1)
+    return [weight, cascade_rate, drive, *(weight * share for share in shares)]
 
 
 def _final_share(smoothness: float, rows_a_unit: float) -> float:
     """With few rows a unit, sharing blurs what little there is to fit; with many, it costs almost nothing."""
-    power = np.interp(math.log(rows_a_unit), (math.log(13), math.log(150)), (1.58, 1.06))
-    return max(0.7 * smoothness**power, 0.002)
+    power = np.interp(math.log(rows_a_unit), (math.log(13), math.log(150)), (1.66, 1.02))
+    return max(0.7 * smoothness**power, 1e-4)
 
 
 def _falling(start: float, end: float, time: np.ndarray | float) -> Any:

@@ -15,6 +15,7 @@ import numpy as np
 
 from afm_mpi.mapfile import Map
 from afm_mpi.runtime.checkpoints import Checkpoint, Snapshot
+from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.node import Node
 from afm_mpi.samples.axes import find_axes
 from afm_mpi.samples.feed import Feed
@@ -33,7 +34,7 @@ from afm_mpi.units.adaptation import normalise_all
 from afm_mpi.units.partition import Partition
 from afm_mpi.units.strip import Strip
 
-_CREW_ROWS, _CREW_ROWS_A_UNIT = 2000, 16
+_CREW_PART = 0.45  # of all rows; fewer might lack the rare kinds
 
 
 class Run:
@@ -71,6 +72,8 @@ class Run:
         def whole(first: int, last: int) -> np.ndarray:
             if start is not None:
                 values = np.require(start.unit_weights(first, last), np.float64, ["C", "W"])
+                if not np.isfinite(values).all():
+                    raise InputError("the map to start from has weights that are missing or infinite")
             else:
                 random = np.random.default_rng([plan.seed, first, 2])
                 values = random.uniform(survey.low, survey.high, (last - first, len(survey.low)))
@@ -187,7 +190,7 @@ class Run:
         if level is self.plan.levels[-1]:
             return self.node.size
         rows = np.cumsum(self.masses) * (self.plan.source.rows / self.masses.sum())
-        enough = int(np.searchsorted(rows, max(_CREW_ROWS, _CREW_ROWS_A_UNIT * level.lattice.units))) + 1
+        enough = int(np.searchsorted(rows, min(level.stop - level.start, _CREW_PART * rows[-1]))) + 1
         return min(max(enough, self.strip.partition.owners), self.node.size)
 
     def _search_for_strip(self) -> Search:

@@ -23,7 +23,7 @@ from afm_mpi.units.tally import FRAGMENT
 
 _OUTBOX_CELLS = 1 << 18
 _MOST_PROBES = 1000
-_REFRESH = 2  # samples a unit between fresh tile means
+_REFRESH = 3  # samples a unit between fresh tile means
 
 
 class StageRun:
@@ -110,10 +110,11 @@ class StageRun:
     async def slack(self, count: int) -> np.ndarray:
         """The slack that the directory needs now, judged by some samples."""
         assert self.search.directory is not None
-        keys = np.empty((len(self._mine(count, 0.5)), self.strip.widths[0]), np.float32)
+        mine = self._mine(count, 0.5)
+        keys = np.empty((len(mine), self.strip.widths[0]), np.float32)
         self.feed.fill(keys)
         return await calibrate(
-            self.node, self.strip.units, self.search.directory, await pool(self.node, keys)
+            self.node, self.strip.units, self.search.directory, await pool(self.node, keys), mine
         )
 
     def _mine(self, count: int, dither: float) -> range:
