@@ -70,11 +70,10 @@ def _encode(
                         soft += [(-output, zeros), (output, ones)]
 
 
-def solve_with_cadical(stimuli: np.ndarray, responses: np.ndarray, tuned: bool = True) -> tuple[bool, float]:
+def solve_with_cadical(stimuli: np.ndarray, responses: np.ndarray) -> tuple[bool, float]:
     """Whether a task is loadable, and the seconds that CaDiCaL 1.9.5 searched."""
     with Cadical195() as solver:
-        if tuned:
-            solver.configure(TUNING)
+        solver.configure(TUNING)
         for clause in _encode(stimuli, responses):
             solver.add_clause(clause)
         started = time.perf_counter()
@@ -91,7 +90,7 @@ def solve_with_maxsat(stimuli: np.ndarray, responses: np.ndarray) -> tuple[int, 
         unavoidable += min(zero[1], one[1])
         if zero[1] != one[1]:
             formula.append([zero[0] if zero[1] > one[1] else one[0]], weight=abs(zero[1] - one[1]))
-    with RC2(formula) as solver:
+    with RC2(formula) as solver:  # stratification, core minimisation and CaDiCaL inside were all slower
         started = time.perf_counter()
         solver.compute()
         return unavoidable + solver.cost, time.perf_counter() - started

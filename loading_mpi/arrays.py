@@ -44,7 +44,7 @@ def _require(path: Path, required: Sequence[str], found: list[str]) -> None:
 
 def _read_npz(path: Path, required: Sequence[str], names: list[str]) -> dict[str, Any]:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file, zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(path) as archive, np.load(path, allow_pickle=False) as file:
             _require(path, required, file.files)
             wanted = [entry for entry in archive.infolist() if entry.filename.removesuffix(".npy") in names]
             require_memory(sum(entry.file_size for entry in wanted), f"{path}, unlike an HDF5 file,")

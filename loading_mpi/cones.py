@@ -5,6 +5,7 @@ The solver never builds this graph: it works on the far smaller one of `graphs.i
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -68,8 +69,8 @@ def compatibility_graph(
     signals = [((patterns >> bit & 1) << patterns).sum() for bit in reversed(range(inputs))]
     choices = iter(np.ix_(*[allowed] * len(shape)))  # one axis for each node
     for _ in range(task.depth):
-        signals = [apply_gate(next(choices), *signals[i : i + 2], inputs) for i in range(len(signals) - 1)]
-    masks = np.empty(task.width, mask_type(task.depth))
+        signals = [apply_gate(next(choices), left, right, inputs) for left, right in pairwise(signals)]
+    masks: np.ndarray = np.empty(task.width, mask_type(task.depth))
     mark_patterns(*task.read(0, task.width), masks)
     parts: list[np.ndarray] = []
     half = 4 * masks.itemsize

@@ -48,7 +48,7 @@ def foresight(states: Interfaces) -> Foresight:
         for first, second in itertools.combinations(range(1 << known), 2):
             if first % 2 == second % 2:
                 clashes.append((ahead, first << ahead, second << ahead, (1 << (1 << ahead)) - 1))
-                apart.append(pack(values[first] != values[second]))
+                apart.append(pack(np.not_equal(values[first], values[second])))
     bits = 7 if depth <= 3 else 5
     keys = -(-len(clashes) // bits)
     padded = np.zeros((keys, bits, 4), np.int64)

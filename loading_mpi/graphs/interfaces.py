@@ -11,7 +11,7 @@ A function of k inputs is a truth table of 2^k bits, in which the leftmost input
 import itertools
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,7 +79,7 @@ class Interfaces:
 def apply_gate(gate: np.ndarray, left: np.ndarray, right: np.ndarray, inputs: int) -> np.ndarray:
     """The function that a gate computes from two functions of the same inputs."""
     cells = (~left & ~right, ~left & right, left & ~right, left & right)
-    function = sum(cell * (gate >> place & 1) for place, cell in enumerate(cells))
+    function: Any = sum(cell * (gate >> place & 1) for place, cell in enumerate(cells))
     return function & ((1 << (1 << inputs)) - 1)
 
 

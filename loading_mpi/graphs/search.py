@@ -1,5 +1,7 @@
 """The fast search: depth first, trying no slot of a column twice."""
 
+from typing import Any
+
 import numpy as np
 
 from afm_mpi.runtime.kernels import inlined, kernel
@@ -26,7 +28,7 @@ def search(
     passing: np.ndarray,
     keys: np.ndarray,
     skipped: int,
-    entry: int,
+    entry: Any,
     goal: np.ndarray,
     slots: np.ndarray,
 ) -> tuple[int, int, int]:

@@ -103,7 +103,9 @@ def as_table(values: Any, name: str, axes: int = 2) -> Any:
 
 def as_bits(values: np.ndarray, name: str, corner: tuple[int, ...]) -> np.ndarray:
     """Zeros and ones as C-contiguous uint8. `corner` is where they stand in the user's array."""
-    values = np.require(values, requirements="CWE")  # one type of array, so that kernels compile once
+    values = np.require(
+        np.asarray(values), requirements=["C", "W"]
+    )  # one type of array, so that kernels compile once
     bits = values.view(np.uint8) if values.itemsize == 1 else (values == 1).view(np.uint8)
     if bits.max(initial=0) > 1 or (values.itemsize > 1 and (values != bits).any()):
         place = np.unravel_index(np.argmax((bits > 1) | (values != bits)), values.shape)
