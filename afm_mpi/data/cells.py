@@ -38,6 +38,12 @@ def count(cells: list[str], wanted: Kind) -> int:
     return sum(kind(cell) is wanted for cell in cells)
 
 
+def unescaped(text: str) -> str:
+    """Strip a text, and drop the apostrophe that keeps a spreadsheet from running it; our own CSV has it."""
+    text = text.strip()
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
+
+
 def quoted(text: str) -> str:
     """Show a cell or a line in a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")

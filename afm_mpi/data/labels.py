@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from afm_mpi.data.cells import MISSING
+from afm_mpi.data.cells import MISSING, unescaped
 
 MOST_CLASSES = 100_000
 
@@ -26,7 +26,7 @@ def as_text(value: Any) -> str:
 
 def class_name(value: Any) -> str:
     """Spell a label so that 3, 3.0 and "3.0" are one class, whichever program saved them."""
-    text = unicodedata.normalize("NFC", as_text(value).replace("\0", "").replace("\xa0", " ").strip())
+    text = unicodedata.normalize("NFC", unescaped(as_text(value).replace("\0", "").replace("\xa0", " ")))
     if _WHOLE_NUMBER_AS_FLOAT.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
         return as_text(number)
     return text

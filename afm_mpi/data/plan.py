@@ -14,6 +14,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from afm_mpi.data.cells import unescaped
 from afm_mpi.data.columns import ROLES, Columns, Expected
 from afm_mpi.runtime.errors import InputError
 
@@ -85,7 +86,7 @@ class Plan:
 
 
 def clean_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip())
+    return unicodedata.normalize("NFC", unescaped(name))
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:
@@ -135,11 +136,13 @@ def make_plan(
         raise InputError("no column is left to be a feature")
     names = tuple(map(heading.name, features))
     others = [*roles.items(), *(("ignore", place) for place in sorted(ignored))]
-    remembered = {
+    remembered: dict[str, Any] = {
         **{role: heading.name(place) for role, place in roles.items()},
         "columns": [[role, place, heading.names and heading.name(place)] for role, place in others],
         "width": heading.width,
     }
+    if features != sorted(features):
+        remembered["feature_places"] = features
     numbered = names == tuple(map(str, range(len(names))))  # as pandas calls columns without names
     return Plan(features, roles, names if heading.names and not numbered else None, remembered)
 

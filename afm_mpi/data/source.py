@@ -123,6 +123,7 @@ def from_memory(X: Any, labels: Any = None, sample_weight: Any = None) -> Source
         X = _frame_values(X)
     elif not hasattr(X, "dtype"):
         X = np.asarray(X)
+    X = unmasked(X)
     if X.dtype.kind not in "biuf":
         raise InputError(f"X holds values of type {X.dtype}, not real numbers")
     if len(X.shape) != 2 or 0 in X.shape:
@@ -142,8 +143,13 @@ def from_memory(X: Any, labels: Any = None, sample_weight: Any = None) -> Source
     return Source("X", X, names, sparse, classes, codes, weight_values=weights)
 
 
+def unmasked(X: Any) -> Any:
+    """Turn the mask of a masked array, such as netCDF files give, into NaN."""
+    return np.ma.filled(X.astype(float_type(X.dtype)), np.nan) if isinstance(X, np.ma.MaskedArray) else X
+
+
 def _one_a_row(values: Any, name: str, rows: int) -> np.ndarray:
-    array = np.asarray(values)
+    array = np.asarray(values.tolist() if isinstance(values, np.ma.MaskedArray) else values)  # masked is None
     if array.shape != (rows,):
         raise InputError(f"{name} has shape {array.shape}, but X has {rows} rows")
     if array.dtype == object and hasattr(values, "isna"):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from afm_mpi.data.cells import unescaped
 from afm_mpi.data.labels import codes_of
 from afm_mpi.data.rows import Rows
 from afm_mpi.runtime.errors import InputError
@@ -150,7 +151,7 @@ class Texts:
         letters = self.letters[int(starts[0]) : int(starts[-1])].tobytes()
         edges = (starts - starts[0]).tolist()
         return np.array(
-            [letters[edges[row] : edges[row + 1]].decode().strip() for row in range(len(wanted))], object
+            [unescaped(letters[edges[row] : edges[row + 1]].decode()) for row in range(len(wanted))], object
         )
 
 

@@ -12,8 +12,9 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from afm_mpi.data.source import Source, from_memory
-from afm_mpi.estimator.fitting import Job, batch_settings, fit_map, merged
+from afm_mpi.data.source import Source, from_memory, unmasked
+from afm_mpi.estimator.batches import EarlyRows, batch_settings, merged
+from afm_mpi.estimator.fitting import Job, fit_map
 from afm_mpi.estimator.parameters import Configured, parameters_of
 from afm_mpi.exchange.start import read_start
 from afm_mpi.inference import plain
@@ -27,10 +28,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+# Adds labels to a source, and what `load` must know of them to a dict.
+Labelling = Callable[[Source, dict[str, Any]], Source]
+
+
+def _unlabelled(source: Source, record: dict[str, Any]) -> Source:
+    return source
+
+
 class MapEstimator(Configured):
     """An estimator that holds a map."""
 
     map_: Map
+    _early: EarlyRows | None
 
     @property
     def weights_(self) -> np.ndarray:
@@ -133,7 +143,7 @@ class MapEstimator(Configured):
         return estimator
 
     def _adopt(self, som: Map) -> None:
-        self.map_, self.n_features_in_ = som, som.features
+        self.map_, self.n_features_in_, self._early = som, som.features, None
         self.__dict__.pop("feature_names_in_", None)
         if som.feature_names:
             self.feature_names_in_ = np.array(som.feature_names, object)
@@ -146,38 +156,49 @@ class MapEstimator(Configured):
         """Check samples against the fitted map."""
         return from_memory(_validated(self, _matched(X, self._fitted()), reset=False), y, sample_weight)
 
-    def _train(
-        self, X: Any, sample_weight: Any, labelled: Callable[[Source], Source] = lambda source: source
-    ) -> Map:
-        """Return a new map; the estimator stays as it is, so that a failure costs no earlier fit."""
-        asked = {}
+    def _fit_afresh(
+        self, X: Any, sample_weight: Any, more_to_come: bool, labelled: Labelling = _unlabelled
+    ) -> None:
+        """Train a new map. The estimator changes only at the end, so that a failure costs no earlier fit."""
+        record: dict[str, Any] = {}
+        sources = []
 
         def prepare() -> Job:
             settings, start = self._settings(), _as_map(self.start)
-            asked.update(settings.as_dict())
+            record["settings"] = settings.as_dict()
             samples = _validated(Configured(), X if start is None else _matched(X, start), reset=True)
-            source = labelled(from_memory(samples, sample_weight=sample_weight))
+            source = labelled(from_memory(samples, sample_weight=sample_weight), record)
             names = start.feature_names if start else None
             if names and source.feature_names not in (None, names):
                 raise InputError("the columns of X are not named as the features of the map to start from")
-            return (
-                replace(source, feature_names=source.feature_names or names),
-                settings,
-                start,
-            )
+            sources.append(replace(source, feature_names=source.feature_names or names))
+            return sources[0], settings, start
 
-        return replace(fit_map(prepare, self.comm), estimator={"settings": asked})
+        self._adopt(replace(fit_map(prepare, self.comm), estimator=record))
+        if more_to_come and self.start is None:
+            self._early = EarlyRows(sources[0], sources[0].rows).kept(self.map_)
 
-    def _train_more(self, X: Any, sample_weight: Any) -> Map:
-        """Return the fitted map after one more batch."""
-        before = self.map_
+    def _fit_more(self, X: Any, sample_weight: Any, labelled: Labelling = _unlabelled) -> Source | None:
+        """Learn from one more batch. Return it, unless the map was fitted afresh."""
+        before, early = self.map_, self._early
+        batches = []
 
         def prepare() -> Job:
-            source = self._source(X, sample_weight=sample_weight)
-            return source, batch_settings(self._settings(), before, source.rows), before
+            nonlocal early
+            batches.append(batch := labelled(self._source(X, sample_weight=sample_weight), {}))
+            early = early and early.followed_by(batch)
+            if early and early.doubled:
+                return early.source, replace(self._settings(), shape=before.lattice.shape), None
+            return batch, batch_settings(self._settings(), before, batch.rows), before
 
-        after = merged(before, fit_map(prepare, self.comm), self._settings().clusters)
-        return replace(after, classes=before.classes, labels=before.labels, estimator=before.estimator)
+        after = replace(fit_map(prepare, self.comm), estimator=before.estimator)
+        if early and early.doubled:
+            self._adopt(after)
+            self._early = EarlyRows(early.source, early.source.rows).kept(after)
+            return None
+        self.map_ = merged(before, after, self._settings().clusters)
+        self._early = early and early.kept(after)
+        return batches[0]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "map_")
@@ -198,7 +219,7 @@ def _validated(estimator: Configured, X: Any, reset: bool) -> Any:
     # Frames get better messages from `from_memory`, and a dataset must not be read whole.
     as_it_is = isinstance(X, h5py.Dataset) or (hasattr(X, "iloc") and hasattr(X, "columns"))
     checks = {} if as_it_is else {"accept_sparse": "csr", "ensure_all_finite": False}
-    return validate_data(estimator, X, reset=reset, skip_check_array=as_it_is, **checks)
+    return validate_data(estimator, unmasked(X), reset=reset, skip_check_array=as_it_is, **checks)
 
 
 def _matched(X: Any, som: Map) -> Any:

@@ -1,6 +1,7 @@
 """Classification by the label of the best unit."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from afm_mpi.data.labels import class_name
 from afm_mpi.data.source import Source
 from afm_mpi.estimator.base import MapEstimator
+from afm_mpi.inference import plain
 from afm_mpi.mapfile import Map
 from afm_mpi.runtime.errors import InputError
 
@@ -23,27 +25,26 @@ class AFMClassifier(ClassifierMixin, MapEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train a new map, and label its units."""
-        return self._fit(X, y, None, sample_weight)
+        self._fit_afresh(X, sample_weight, False, partial(_labelled, y, None))
+        return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Adapt the map gently to a batch, whose votes are added to the earlier ones.
 
-        The first batch is fitted in full. With it, name all `classes` that will come, if it lacks some.
+        With the first batch, name all `classes` that will come, if it lacks some.
         """
         if not hasattr(self, "map_"):
-            return self._fit(X, y, classes, sample_weight)
-        if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            self._fit_afresh(X, sample_weight, True, partial(_labelled, y, classes))
+            return self
+        if classes is not None and not np.array_equal(np.unique(classes), np.sort(self.classes_)):
             raise InputError("`classes` differs from the classes of the first batch")
-        source = self._source(X, sample_weight=sample_weight)
-        codes, votes = _codes(_targets(y), self.classes_, source.rows), self._earlier_votes()
-        self.map_ = self._train_more(X, sample_weight)
-        units, _ = self.best_units(X)
-        np.add.at(
-            votes, (units[units >= 0], codes[units >= 0]), source.sample_weights(0, source.rows)[units >= 0]
-        )
-        labels = np.where(votes.any(axis=1), votes.argmax(axis=1), self._unit_codes())
-        self.map_ = replace(self.map_, labels=labels.astype(np.int32).reshape(self.map_.lattice.shape))
-        self._votes = votes
+        votes = self._earlier_votes()
+        if batch := self._fit_more(X, sample_weight, partial(_labelled, y, self.classes_, in_order=True)):
+            units, _ = plain.best_units(self.map_, batch)
+            counted = np.where(units >= 0, batch.sample_weights(0, batch.rows), 0)
+            np.add.at(votes, (units, batch.labels(0, batch.rows)), counted)
+            labels = np.where(votes.any(axis=1), votes.argmax(axis=1), self._unit_codes()).astype(np.int32)
+            self.map_, self._votes = replace(self.map_, labels=labels.reshape(self.map_.lattice.shape)), votes
         return self
 
     @property
@@ -57,20 +58,6 @@ class AFMClassifier(ClassifierMixin, MapEstimator):
         codes, hits = self._unit_codes(), self.hits_
         commonest = np.bincount(codes, None if hits is None else hits.ravel()).argmax()
         return self.classes_[np.where(units >= 0, codes[units], commonest)]
-
-    def _fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
-        found: dict[str, Any] = {}
-
-        def labelled(source: Source) -> Source:
-            targets = _targets(y)
-            known = np.unique(targets if classes is None else classes)
-            found.update(classes=known.tolist(), class_type=known.dtype.str)
-            codes = _codes(targets, known, source.rows)
-            return replace(source, classes=tuple(map(class_name, known)), label_codes=codes)
-
-        som = self._train(X, sample_weight, labelled)
-        self._adopt(replace(som, estimator=som.estimator | found))
-        return self
 
     def _adopt(self, som: Map) -> None:
         if som.labels is None or som.classes is None:
@@ -95,12 +82,17 @@ class AFMClassifier(ClassifierMixin, MapEstimator):
         return votes
 
 
-def _targets(y: Any) -> np.ndarray:
+def _labelled(y: Any, classes: Any, source: Source, record: dict[str, Any], in_order: bool = False) -> Source:
+    """Give a source its labels. The classes are sorted, unless they are `in_order` as a map has them."""
     if y is None:
         raise InputError("AFMClassifier requires y to be passed, but the target y is None")
     targets = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(targets)
-    return targets
+    if not in_order:
+        classes = np.unique(targets if classes is None else classes)
+    record.update(classes=classes.tolist(), class_type=classes.dtype.str)
+    codes = _codes(targets, classes, source.rows)
+    return replace(source, classes=tuple(map(class_name, classes)), label_codes=codes)
 
 
 def _codes(targets: np.ndarray, classes: np.ndarray, rows: int) -> np.ndarray:

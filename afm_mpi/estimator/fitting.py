@@ -1,17 +1,14 @@
-"""Training from Python: on one process or on a communicator, at once or batch by batch."""
+"""Training from Python: on one process or on a communicator."""
 
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from afm_mpi.data.source import Source
-from afm_mpi.inference.clustering import cluster_units
 from afm_mpi.inference.finish import finish_in_memory
-from afm_mpi.inference.search import Searcher
 from afm_mpi.mapfile import Map
 from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.links import Chords
@@ -23,8 +20,6 @@ from afm_mpi.settings import Settings
 from afm_mpi.training import train, warm_up
 
 Job = tuple[Source, Settings, Map | None]  # the last is the map to start from
-
-PASSES_A_BATCH = 2
 
 _warm: set[tuple[Any, ...]] = set()
 
@@ -62,35 +57,3 @@ def _outline(source: Source) -> list[int]:
     """Enough to notice that ranks hold different data: its shape, and a checksum of a few rows."""
     rows = range(0, source.rows, -(-source.rows // 16))
     return [source.rows, source.features, *(zlib.crc32(source.read(row, row + 1).data) for row in rows)]
-
-
-def batch_settings(settings: Settings, som: Map, rows: int) -> Settings:
-    """The settings for one more batch: few samples, and a seed of its own."""
-    seed = settings.seed
-    if seed is not None:
-        seed = int(np.random.default_rng([seed, som.trained_samples]).integers(2**31))
-    return replace(settings, samples=PASSES_A_BATCH * rows, seed=seed, clusters=None)
-
-
-def merged(before: Map, after: Map, clusters: int | None) -> Map:
-    """The map after a batch, with a record that covers the earlier batches too."""
-    som = replace(
-        after,
-        settings=replace(after.settings, seed=before.settings.seed, clusters=clusters),
-        feature_names=before.feature_names,
-        other_columns=before.other_columns,
-        trained_samples=before.trained_samples + after.trained_samples,
-        train_seconds=before.train_seconds + after.train_seconds,
-    )
-    if before.hits is not None and after.hits is not None:
-        som = replace(som, hits=before.hits + after.hits)
-        if before.distance_quantiles is not None and after.distance_quantiles is not None:
-            both = (before.distance_quantiles, after.distance_quantiles)
-            weights = np.repeat([before.hits.sum(), after.hits.sum()], [len(part) for part in both])
-            shares = (np.arange(len(both[1])) + 0.5) / len(both[1])
-            quantiles = np.quantile(np.concatenate(both), shares, weights=weights, method="inverted_cdf")
-            som = replace(som, distance_quantiles=quantiles)
-    if clusters and (hits := som.hits) is not None:
-        groups = run_alone(lambda node: cluster_units(node, Searcher(som), hits.ravel(), clusters))
-        return replace(som, clusters=groups.reshape(hits.shape))
-    return som

@@ -21,14 +21,15 @@ class AFM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train a new map. `y` is ignored."""
-        self._adopt(self._train(X, sample_weight))
+        self._fit_afresh(X, sample_weight, more_to_come=False)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Adapt the map gently to a batch. The first is fitted in full, and sets the order and scale."""
-        self._adopt(
-            self._train_more(X, sample_weight) if hasattr(self, "map_") else self._train(X, sample_weight)
-        )
+        """Adapt the map gently to a batch. While the rows so far are few, it is fitted afresh on all."""
+        if hasattr(self, "map_"):
+            self._fit_more(X, sample_weight)
+        else:
+            self._fit_afresh(X, sample_weight, more_to_come=True)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -122,6 +122,11 @@ def test_a_map_with_numeric_names_knows_its_header(tmp_path):
     assert read(write_text(tmp_path, "410,400\n2,1\n"), expected=expected).values.tolist() == [[1, 2]]
 
 
+def test_text_that_was_guarded_against_spreadsheets_reads_back(tmp_path):
+    table = read(write_text(tmp_path, "name,'-log p,kind\n'@a,1,'=1+1\n't,2,=1+1\n"), id="name", label="kind")
+    assert (table.ids, table.names, table.labels) == (["@a", "'t"], ("-log p",), ["=1+1", "=1+1"])
+
+
 def test_an_array_in_memory_is_not_copied():
     array = np.ones((4, 3), np.float32)
     source = from_memory(array)

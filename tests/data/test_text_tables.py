@@ -88,6 +88,7 @@ def test_small_tables(tmp_path, text, options, values):
         ("a,b\ncm,kg\n1,2\n3,4\n", "holds 'cm' in line 2.* row of units"),
         ("a\nx\n1\n2\n", "holds 'x' in line 2"),
         ("a,b\n1,2\n3,-inf\n", "column 'b' holds '-inf' in line 3 .* infinity"),
+        ("a,b\n1,4.1%\n3,2%\n", "'4.1%' .* plain format"),
         ("a,b\n1,2\n3,1e999\n", "infinity"),
         ("a,b\n1,2\n#DIV/0!,4\n5,6\n", "holds '#DIV/0!'"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "expected 3 cells, found 2, in line 3"),

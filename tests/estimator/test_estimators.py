@@ -122,14 +122,32 @@ def test_clusters_unusualness_and_empty_rows():
 
 def test_partial_fit_learns_from_later_batches():
     points = np.random.default_rng(0).normal(size=(6000, 5))
-    som = small(shape=(10, 10), scale="standard").partial_fit(points[:100])
+    som = small(shape=(10, 10), scale="standard").partial_fit(points[:400])
     first, space = som.score(points), som.map_.space
-    for batch in np.split(points[100:], 59):
+    for batch in np.split(points[400:], 56):
         som.partial_fit(batch)
-    assert som.score(points) > first * 0.95
+    assert som.score(points) > first
     np.testing.assert_array_equal(som.map_.space.scale, space.scale)
     assert som.hits_.sum() == 6000
     assert som.partial_fit(points[:1]).unusualness(points).mean() == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("cuts", [[1], range(1, 150), range(8, 150, 8)])
+def test_partial_fit_outgrows_a_tiny_first_batch(cuts):
+    order = np.random.default_rng(0).permutation(150)
+    classifier, reused = small(AFMClassifier, scale="standard"), np.empty_like(X)
+    for rows in np.split(order, cuts):
+        reused[: len(rows)] = X[rows]
+        classifier.partial_fit(reused[: len(rows)], y[rows], classes=[0, 1, 2])
+    whole = small(scale="standard").fit(X)
+    assert classifier.evaluate(X)["quantization_error"] < -1.15 * whole.score(X)
+    assert classifier.hits_.sum() == 150
+    assert classifier.score(X, y) > 0.85
+
+
+def test_a_masked_value_is_missing():
+    masked = np.ma.masked_greater(X, 7)
+    np.testing.assert_array_equal(small().fit(masked).weights_, small().fit(masked.filled(np.nan)).weights_)
 
 
 def test_partial_fit_keeps_the_classes_of_earlier_batches():

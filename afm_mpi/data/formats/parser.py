@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from afm_mpi.data.cells import GROUPED, MISSING, NUMBER, Kind, count, quoted
+from afm_mpi.data.cells import GROUPED, MISSING, NUMBER, Kind, count, kind, quoted
 from afm_mpi.data.formats.arrow import numbers, role_block
 from afm_mpi.data.formats.lines import SPACES, Record, decode, records
 from afm_mpi.data.parts import Block, narrowed
@@ -171,11 +171,7 @@ class ChunkParser:
             if not GROUPED[mark].fullmatch(plain) or (
                 NUMBER[other].fullmatch(plain) and not self.dialect.sure
             ):
-                hint = "; if it is no feature, name it with --label, --id or --ignore" if row == 0 else ""
-                if row == 0 and not count([cells[column] for column in self.number_columns], Kind.NUMBER):
-                    hint += "; if a title or a row of units is to blame, put '# ' before it"
-                if NUMBER[other].fullmatch(plain):
-                    hint = f" with the decimal mark '{mark}'; give the file's mark with --decimal"
+                hint = self._cure(cells, cell, row)
                 before = f"column {self.heading.title(place)} holds {quoted(cell)} in"
                 raise BadLine(line, row, before, f", which is not a number{hint}")
             plain = re.sub(rf"[^-0-9{mark}]", "", plain)
@@ -184,6 +180,19 @@ class ChunkParser:
             before = f"column {self.heading.title(place)} holds {quoted(cell)} in"
             raise BadLine(line, row, before, "; infinity cannot be a value")
         return plain
+
+    def _cure(self, cells: list[str], cell: str, row: int) -> str:
+        """What to say after "is not a number"."""
+        if kind(cell) is Kind.NUMBER:
+            return f" with the decimal mark '{self.dialect.decimal}'; give the file's mark with --decimal"
+        if kind(cell.strip("%$€£¥()- \xa0")) is Kind.NUMBER:
+            return "; save the numbers in a plain format, without signs of per cent, currency or accounting"
+        if row:
+            return ""
+        cure = "; if it is no feature, name it with --label, --id or --ignore"
+        if not count([cells[place] for place in self.number_columns], Kind.NUMBER):
+            cure += "; if a title or a row of units is to blame, put '# ' before it"
+        return cure
 
 
 def _squeezed(chunk: bytes) -> bytes:
