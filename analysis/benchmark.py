@@ -1,5 +1,6 @@
 """The performance page's tables and the plot of time against quality, from jobs/benchmark.py."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from analysis.style import COLOURS, IDEAL, analysis_options, figure, legend_abov
 
 _CASE = ["dataset", "side"]
 _QUALITY = ["quantization_error", "topographic_error_8", "order"]
+_PACKAGES = ("numpy", "numba", "mpich", "fastersom", "torch", "xpysom", "python-som", "somoclu")
 # The speed-ups that the project aims at; on every other set, 2.
 _TARGETS = {("fashion", 34): 30, ("mnist", 34): 30, ("letter", 34): 10, ("fashion", 128): 100}
 _TARGETS |= {("patches", 34): 15, ("whitened", 34): 15}
@@ -59,6 +61,18 @@ def _fastest(peers: pd.DataFrame, case: tuple[str, int], cores: int) -> pd.Serie
     if not (timed.cores == cores).any():
         return None
     return timed[timed.cores <= cores].sort_values("seconds").iloc[0]
+
+
+def _machine(results: Path) -> None:
+    if (runs := read_runs(results, "ours")).empty:
+        return
+    machines = runs.drop_duplicates(["processor", "machine_cores", "blas_kernels", "packages"])
+    rows = []
+    for run in machines.itertuples():
+        packages = {name.lower(): version for name, version in json.loads(run.packages).items()}
+        versions = ", ".join(f"{name} {packages[name]}" for name in _PACKAGES if name in packages)
+        rows.append([run.processor, run.machine_cores, run.blas_kernels, f"Python {run.python}, {versions}"])
+    print_table("Machine", ["Processor", "Cores", "OpenBLAS kernels", "Versions"], rows)
 
 
 def _training(results: Path) -> None:
@@ -234,6 +248,7 @@ def _time_against_quality(results: Path, figures: Path) -> None:
 @analysis_options
 def main(results: Path, figures: Path) -> None:
     """Print the tables as Markdown, and draw the plot, of whichever runs RESULTS holds."""
+    _machine(results)
     for show in _training, _every_peer, _whole_commands, _predict, _matched, _classification, _interfaces:
         show(results)
     _time_against_quality(results, figures)

@@ -69,9 +69,9 @@ class Downloads:
                     packed = response.read()
             contents = gzip.decompress(packed)
         except (OSError, EOFError, ValueError, zlib.error) as error:
-            raise click.ClickException(f"cannot read {where}: {error}") from error
+            raise click.UsageError(f"cannot read {where}: {error}") from error
         if hashlib.sha256(contents).hexdigest() != CHECKSUMS[name]:
-            raise click.ClickException(f"{where} does not have the expected checksum")
+            raise click.UsageError(f"{where} does not have the expected checksum")
         if not kept:
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = path.with_suffix(".draft")
@@ -83,12 +83,12 @@ class Downloads:
 def _images(origin: str, downloads: Downloads) -> Split:
     """An MNIST-like set, with pixels divided by 255."""
 
-    def both_parts(kind: str, header_bytes: int) -> np.ndarray:
+    def parts(kind: str, header_bytes: int) -> list[np.ndarray]:
         files = [downloads.read(f"{origin}/{part}-{kind}-ubyte.gz") for part in ("train", "t10k")]
-        return np.concatenate([np.frombuffer(file, np.uint8, offset=header_bytes) for file in files])
+        return [np.frombuffer(file, np.uint8, offset=header_bytes) for file in files]
 
-    pixels = both_parts("images-idx3", 16).reshape(-1, 28 * 28)
-    return Split(pixels / np.float32(255), both_parts("labels-idx1", 8), 60_000)
+    pixels, labels = np.concatenate(parts("images-idx3", 16)), parts("labels-idx1", 8)
+    return Split(pixels.reshape(-1, 28 * 28) / np.float32(255), np.concatenate(labels), len(labels[0]))
 
 
 def _mlbench(table: str, label: str, training_rows: int | None, downloads: Downloads) -> Split:

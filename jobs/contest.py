@@ -42,7 +42,7 @@ def _estimate(work: Callable[[np.ndarray], Any], samples: np.ndarray) -> float:
     return seconds * len(samples) / rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Contest:
     """The runs. A peer that would lose, and take over ``patience`` seconds, is only estimated."""
 
@@ -95,7 +95,7 @@ class Contest:
     ) -> dict[str, Any]:
         trials = [Trial(Settings(shape=(side, side), seed=seed, **settings)) for seed in seeds]
         outcomes = run_trials(self.study, self.data.path(dataset, "train"), trials, cores)
-        results = [{**self._judged(outcome.weights, dataset), **outcome.record} for outcome in outcomes]
+        results = [{**outcome.record, **self._judged(outcome.weights, dataset)} for outcome in outcomes]
         keys = ("seconds", "trained_samples", "quantization_error", "topographic_error_8", "order")
         return {"kind": timing_kind(cores), **{key: np.mean([run[key] for run in results]) for key in keys}}
 

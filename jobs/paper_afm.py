@@ -118,9 +118,10 @@ def topple(side: int, grains: int, seed: int) -> dict[str, np.ndarray]:
 def sandpile(study: Study, data: Datasets) -> None:
     """Cascade sizes at p = 1 (c_d = 0 and a vast c_m), beside a plain sandpile's."""
     side = study.pick(tiny=8, quick=34, full=64)
-    settings = {"cascade_size": 1e24, "cascade_decay": 0.0, "samples": 100 * side * side}
-    study.run("afm-sandpile", partial(_measure, data), dataset="letter", side=side, seed=0, **settings)
-    study.run("plain-sandpile", topple, side=side, grains=settings["samples"], seed=0)
+    grains = 100 * side * side
+    measure = partial(_measure, data, cascade_size=1e24, cascade_decay=0.0, samples=grains)
+    study.run("afm-sandpile", measure, dataset="letter", side=side, seed=0)
+    study.run("plain-sandpile", topple, side=side, grains=grains, seed=0)
 
 
 PARTS = {

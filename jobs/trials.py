@@ -70,7 +70,9 @@ def _join(strips: Sequence[Trained]) -> Outcome:
     first = strips[0]
     weights = np.concatenate([strip.weights for strip in strips]).reshape(*first.lattice.shape, -1)
     seconds = max(strip.seconds for strip in strips)
-    return Outcome(weights, {**first.history, "trained_samples": first.samples, "seconds": seconds})
+    record = {**first.history, "trained_samples": first.samples, "seconds": seconds}
+    del record["quantization_error"]  # of audits on training samples; the name is for the held-out figure
+    return Outcome(weights, record)
 
 
 async def _train_each(samples: Path, trials: Sequence[Trial], node: Node) -> list[Trained]:
