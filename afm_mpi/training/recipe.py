@@ -17,6 +17,7 @@ _SAMPLES_A_UNIT, _LEAST_SAMPLES_A_UNIT = 100, 30  # in the last level; fewer on 
 _COARSE_PART = 0.8  # of that, in the other levels
 # In coarse levels and the last. Further samples average out noise; forgetting faster would overflow masses.
 _MOST_HITS = (150, 250)
+_LOOSE = 0.1  # below this smoothness, units are let go early, to crowd where the samples do
 _WIDE_REACH = 2.3
 _WIDENING = (0.4, 0.9)  # the smoothness at which sharing begins to reach beyond near links, and does so fully
 
@@ -113,8 +114,13 @@ def rates(
         weight *= max(1.0, 2 / np.expm1(forgotten(sketched_part(timing.samples_a_unit), 1.0)))
     shares = []
     if "sharing" not in settings.without:
-        final = _final_share(settings.smoothness, rows / lattice.units) if timing.last else schedule.share[1]
-        share = _falling(schedule.share[0], final, time**2 if timing.last else time) * 4 / lattice.degree
+        loose = np.interp(settings.smoothness, (0, _LOOSE), (0.1, 1))
+        if timing.last:
+            final = _final_share(settings.smoothness, rows / lattice.units)
+            share = _falling(schedule.share[0] * loose, final, time**2)
+        else:
+            share = _falling(schedule.share[0], schedule.share[1] * loose, time)
+        share *= 4 / lattice.degree
         width = np.interp(settings.smoothness, _WIDENING, (0, 1))
         lengths = lattice.steps(reach(settings)).values()
         shares = [share if length == 1 else width * (0.85 * share) ** length**2 for length in lengths]
