@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from afm_mpi.commands.inputs import refuse_input_as_output
 from afm_mpi.commands.scoring import map_and_data
 from afm_mpi.runtime.command import report, run
 from afm_mpi.runtime.errors import InputError
@@ -47,6 +48,8 @@ def write_from_map(
     from afm_mpi.runtime.output import claim_output
 
     async def program(node: "Node") -> Path:
+        if node.rank == 0:
+            refuse_input_as_output(output, [map_path, *(samples[0] if samples else ())])
         name = Path(map_path.stem + ending)
         async with claim_output(node, output, name.stem, name.suffix, overwrite) as claimed:
             async with AsyncExitStack() as held:

@@ -1,5 +1,6 @@
 """``afm-mpi plot``."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from afm_mpi.commands.scoring import map_argument
 from afm_mpi.commands.setting_options import Shape
 from afm_mpi.pictures import KINDS
 from afm_mpi.runtime.options import job_options, overwrite_option
+
+_NO_FONT = "Some characters are drawn as boxes: install a font such as Noto Sans CJK, or use report."
 
 
 @click.command()
@@ -44,6 +47,10 @@ def plot(kind: str, features: tuple[str, ...], tile: tuple[int, int] | None, **o
     def write(som: Any, path: Path) -> None:
         from afm_mpi.pictures import plots
 
-        plots.save_plot(plots.plot(som, kind, features, tile), path)
+        with warnings.catch_warnings(record=True) as caught:
+            plots.save_plot(plots.plot(som, kind, features, tile), path)
+        # matplotlib warns once for each character that it cannot draw.
+        for message in {_NO_FONT if "Glyph" in str(each.message) else each.message for each in caught}:
+            click.echo(message, err=True)
 
     write_from_map(write, f"-{kind}.png", **options)

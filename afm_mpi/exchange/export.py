@@ -61,7 +61,7 @@ def _write_table(file: BinaryIO, som: Map, scaled: bool) -> None:
     }
     facts = {name: values.ravel() for name, values in known.items() if values is not None}
     if som.labels is not None and som.classes:
-        facts["label"] = text_cells(list(som.classes)).take(som.labels.ravel())
+        facts["label"] = text_cells(som.classes, som.labels.ravel())
     features = [som.feature_name(feature) for feature in range(som.features)]
     names, taken = list(facts), set(features)
     while taken.intersection(names):  # a feature keeps its name, by which data is matched

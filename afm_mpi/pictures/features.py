@@ -14,7 +14,7 @@ def named_features(som: Map, wanted: Sequence[str | int]) -> list[int]:
     """The places of features that are given by name, or by number from 0. A name comes first."""
     names = som.feature_names or ()
     places = []
-    for feature in wanted:
+    for feature in [wanted] if isinstance(wanted, str | int) else wanted:
         if feature in names:
             places.append(names.index(feature))
         elif str(feature).isdecimal() and int(feature) < som.features:

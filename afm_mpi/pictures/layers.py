@@ -108,7 +108,11 @@ def layer(som: Map, kind: str) -> Layer:
         return Quantity("U-matrix", heights, "magma_r", "mean distance to neighbours")
     values = getattr(som, kind)
     if values is None:
-        cure = {"hits": "on data", "labels": "with labels (--label)", "clusters": "with --clusters N"}[kind]
+        cure = {
+            "hits": "on data",
+            "labels": "with --label, or as AFMClassifier",
+            "clusters": "with --clusters N",
+        }[kind]
         raise InputError(f"this map has no {kind}: train it {cure}")
     if kind == "hits":
         return Quantity("Hits", values, "YlGnBu", "training samples", blank_zero=True)

@@ -7,7 +7,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox, offset_copy
+from matplotlib.transforms import Bbox, Transform, offset_copy
 
 from afm_mpi.lattice import Lattice
 from afm_mpi.pictures import regions
@@ -19,6 +19,7 @@ _SMALLEST_DETAIL = 2.5  # points a cell needs for its outline to be seen
 _SMALLEST_LETTERS = 5.0  # points
 _LETTER_WIDTH = 0.66  # of the font's size, with some to spare
 _MOST_NAMED_PATCHES = 150
+_MOST_NUMBERED = 40
 _LONGEST_NAME = 32
 
 
@@ -36,8 +37,16 @@ def draw_layer(axes: Axes, lattice: Lattice, layer: Layer) -> None:
         return
     if cell >= _SMALLEST_DETAIL:
         _draw_borders(axes, lattice, layer.values, cell)
-    _write_names(axes, lattice, layer, cell)
-    _draw_legend(axes, layer)
+    names = [shortened(name, _LONGEST_NAME) for name in layer.names]
+    if not layer.note:
+        _draw_legend(axes, layer, names)
+    elif len(names) <= _MOST_NUMBERED and max(map(len, names)) > 3:
+        # Shared colours cannot tell classes apart, and long names fit on few patches; numbers do both.
+        _draw_legend(axes, layer, [f"{number}: {name}" for number, name in enumerate(names, 1)])
+        names = [str(number) for number in range(1, len(names) + 1)]
+    else:
+        axes.text(0.5, 0, layer.note, transform=_below(axes), ha="center", va="top", fontsize=8, color=FAINT)
+    _write_names(axes, lattice, layer, names, cell)
 
 
 def _draw_cells(axes: Axes, lattice: Lattice, colours: np.ndarray, cell: float) -> None:
@@ -62,9 +71,9 @@ def _draw_borders(axes: Axes, lattice: Lattice, codes: np.ndarray, cell: float) 
     axes.plot(*line.T, color="white", linewidth=min(1.2, cell / 10), solid_capstyle="round")
 
 
-def _write_names(axes: Axes, lattice: Lattice, layer: Classes, cell: float) -> None:
+def _write_names(axes: Axes, lattice: Lattice, layer: Classes, names: list[str], cell: float) -> None:
     """Name every unit if the names fit in the cells, and otherwise the largest patches."""
-    names, inks = [shortened(name, _LONGEST_NAME) for name in layer.names], layer.inks()
+    inks = layer.inks()
     size = min(11.0, 0.62 * cell, 0.9 * cell / _LETTER_WIDTH / max(1, *map(len, names)))
     if size >= _SMALLEST_LETTERS and (layer.note or lattice.units <= 150):
         units = list(range(lattice.units))
@@ -87,7 +96,7 @@ def _room_for_names(
     """The middles of patches whose names neither overlap, nor hide the patch, nor leave the figure."""
     taken: dict[int, Bbox] = {}
     codes = layer.values
-    cover = 0.8 if layer.note else 2.5  # without a legend, names are all there is to go by
+    cover = 0.8 if layer.note else 2.5  # with shared colours, names matter more
     middles, areas = regions.middles(lattice, codes)
     room = axes.bbox.padded(0.2 * DOTS_AN_INCH)
     for unit, area in zip(middles[:_MOST_NAMED_PATCHES], areas, strict=False):
@@ -142,19 +151,18 @@ def _marks(low: float, high: float, most: int, whole: bool) -> dict[float, str]:
     return {(value - low) / (high - low): f"{value + 0.0:.{digits}g}" for value in values}
 
 
-def _draw_legend(axes: Axes, layer: Classes) -> None:
-    below = offset_copy(axes.transAxes, axes.get_figure(root=True), y=-_key_depth(axes))
-    if layer.note:
-        axes.text(0.5, 0, layer.note, transform=below, ha="center", va="top", fontsize=8, color=FAINT)
-        return
-    names = [shortened(name, _LONGEST_NAME) for name in layer.names]
+def _below(axes: Axes) -> Transform:
+    return offset_copy(axes.transAxes, axes.figure, y=-_key_depth(axes))  # type: ignore[arg-type]
+
+
+def _draw_legend(axes: Axes, layer: Classes, names: list[str]) -> None:
     entry = (_LETTER_WIDTH * max(map(len, names)) + 2.5) * 8 / 72
     legend = axes.legend(
         handles=[Patch(color=colour / 255) for colour in layer.class_colours],
         labels=["name"] * len(names),  # set below, since a legend drops names that begin with "_"
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        bbox_transform=below,
+        bbox_transform=_below(axes),
         ncols=max(2, int((max(inches(axes)[0], 3) + 0.5) / entry)),
         fontsize=8,
         frameon=False,

@@ -83,5 +83,6 @@ def _number_sides(axes: Axes, lattice: Lattice) -> None:
     for (axis, length, pitch), room in zip(sides, inches(axes), strict=True):
         locator = MaxNLocator(max(1, int(room / 0.45)), integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
         numbers = sorted({int(tick) for tick in locator.tick_values(0, length - 1) if 0 <= tick < length})
+        numbers = numbers if room > 0.45 else [0]
         axis.set_ticks([number * pitch for number in numbers], [str(number) for number in numbers])
     axes.tick_params(length=0, labelsize=8, labelcolor=FAINT)

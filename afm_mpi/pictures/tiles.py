@@ -16,7 +16,9 @@ _MOST_PIXELS_ACROSS = 2400
 
 def plot_tiles(som: Map, tile: tuple[int, int] | None) -> Picture:
     """Draw the units as images of `tile` pixels; of a large map, evenly spaced units."""
-    height, width = tile or _squarest(som.features)
+    if tile is not None and np.shape(tile) != (2,):
+        raise InputError(f"a tile's size is its height and width, such as (28, 28), not {tile!r}")
+    height, width = _squarest(som.features) if tile is None else tile
     if min(height, width) < 1 or som.features not in (height * width, 3 * height * width):
         raise InputError(
             f"a {height}x{width} tile needs {height * width} features, or {3 * height * width} in colour, "

@@ -50,6 +50,12 @@ def test_a_refusal_is_one_message_and_changes_nothing(mpirun, folder, ranks, arg
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_characters_that_no_font_has_get_one_line(mpirun, tmp_path):
+    save_map(replace(addressed_map(2, 3), classes=("\U00012000", "\U00012001")), tmp_path / "map.h5")
+    (line,) = mpirun(None, "afm-mpi", "plot", "map.h5").stderr.splitlines()
+    assert "install a font" in line
+
+
 @pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize(
     "settings",

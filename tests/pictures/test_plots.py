@@ -114,6 +114,7 @@ def test_of_hundreds_of_features_those_that_vary_most_are_drawn():
     assert titles(figure) == [f"wave {feature}" for feature in range(100, 136)]
     assert "36 of 300" in figure.get_suptitle()
     assert titles(plot(som, "planes", ["wave 299", 4, "7"])) == ["wave 299", "wave 4", "wave 7"]
+    assert titles(plot(som, "planes", "wave 12")) == ["wave 12"]
 
 
 @pytest.mark.parametrize("hexagonal", [False, True])
@@ -122,13 +123,20 @@ def test_hundreds_of_classes_get_contrasting_colours_and_names_apart(hexagonal):
     first, second = layer(som, "labels").colours().reshape(-1, 4)[regions.borders(som.lattice, som.labels)]
     assert (first != second).any(axis=1).all()
     (axes,) = plot(som, "labels").axes
-    *names, note = axes.texts
+    note, *names = axes.texts
     assert note.get_text() == "200 labels share 10 colours" and len(names) > 5
     for name in names:
         unit = np.linalg.norm(som.lattice.positions() - name.get_position()[::-1], axis=1).argmin()
         assert name.get_text() == som.classes[som.labels.flat[unit]]
     boxes = [name.get_window_extent() for name in names]
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_long_names_of_a_few_dozen_classes_become_numbers_with_a_legend():
+    som = wavy_map(12, 12, 2, classes=20)
+    (axes,) = plot(som, "labels").axes
+    legend = dict(text.get_text().split(": ") for text in axes.get_legend().get_texts())
+    assert [legend[text.get_text()] for text in axes.texts] == [som.classes[code] for code in som.labels.flat]
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e12, 1), (0, 1e-200), (0, 1e200), (-5, 1e-9)])
@@ -177,6 +185,7 @@ def test_a_map_of_weights_alone_has_a_umatrix():
         ({"kind": "planes", "features": range(201)}, "at most 200"),
         ({"kind": "hits", "features": [0]}, "only for the kind 'planes'"),
         ({"kind": "tiles", "tile": (7, 7)}, "needs 49 features"),
+        ({"kind": "tiles", "tile": 7}, "height and width"),
     ],
 )
 def test_what_cannot_be_drawn_is_named(arguments, cause):
