@@ -58,7 +58,8 @@ def imputed_table(node: Node, searcher: Searcher, source: Source) -> Table:
         for start, stop in searcher.blocks(node, source):
             yield {"samples": await fill_gaps(node, searcher, source.read(start, stop))} | others(start, stop)
 
-    roles, order = list(others(0, 0)), list(range(source.features))
+    roles = list(others(0, 0))
+    order = np.argsort(source.other_columns.get("feature_places", range(source.features))).tolist()
     titles = [*(source.feature_names or ()), *(source.other_columns.get(role) or role for role in roles)]
     ignored: list[str] = []
     for role, place, name in sorted(source.other_columns.get("columns", []), key=lambda column: column[1]):

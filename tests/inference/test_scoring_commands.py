@@ -88,12 +88,12 @@ def test_predictions_as_hdf5(mpirun):
 def test_impute_keeps_the_other_columns(mpirun, tmp_path):
     mpirun(2, "afm-mpi", "impute", *DATA, "-o", "out.csv")
     assert (tmp_path / "out.csv").read_text(encoding="utf-8").splitlines() == [
-        "name,y,kind,x",
-        "first,1,é,2",
-        "'@second,0,'=1+1,0.25",
-        "third,0.5,$x$,1",
-        "fourth,0.5,-1,1",
-        "fifth,0,-1,1",
+        "name,x,kind,y",
+        "first,2,é,1",
+        "'@second,0.25,'=1+1,0",
+        "third,1,$x$,0.5",
+        "fourth,1,-1,0.5",
+        "fifth,1,-1,0",
     ]
 
 
