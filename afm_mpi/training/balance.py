@@ -9,6 +9,8 @@ import numpy as np
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import collect
 
+LEAST_CELLS_LEFT = 1 << 21  # a rank; with less work to come, even asking costs more than it can save
+
 _LEAST_SECONDS = 0.15  # of work; over less, noise outweighs speed
 _LEAST_GAIN = 1.12
 _LEAST_SAVING = 0.25  # seconds; about what it costs to move

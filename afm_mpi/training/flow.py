@@ -87,6 +87,8 @@ class Flow:
                 )
             self._finish_step()
             await self.node.poll()
+        if self.crew == 1:
+            return
         if not self.ordered:
             await drain(self.node, [Parcel], self._handle, self._flush)
             return

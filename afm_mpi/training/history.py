@@ -9,6 +9,7 @@ from afm_mpi.runtime.together import collect, combine
 from afm_mpi.training.relay import exchange
 from afm_mpi.units.tally import CASCADE_EDGES, FRAGMENT, PEAKS, SUMS, Tally, count_fragments
 
+_UNCOUNTED_SAMPLES = 1 << 21  # a rank
 _AUDITS = ("audit_samples", "audit_units", "search_error", "quantization_error")
 
 
@@ -20,11 +21,20 @@ class History:
         self.tally = Tally.zero(samples)
         self.audits: list[list[float]] = []
         self.drawn = 0
+        self._fragments: list[np.ndarray] = []
+        self._uncounted = 0
         self._before = node.traffic
 
-    async def count_crossings(self, fragments: list[np.ndarray]) -> None:
-        """Count the cascades that crossed strips, from the fragments that each rank saw."""
-        mine = np.concatenate([np.empty(0, FRAGMENT), *fragments])
+    async def note_crossings(self, fragments: list[np.ndarray], samples: int) -> None:
+        """Keep a stage's fragments of cascades that crossed strips, and count them once there may be many."""
+        self._fragments += fragments
+        self._uncounted += samples
+        if self._uncounted > _UNCOUNTED_SAMPLES * self.node.size:
+            await self._count_crossings()
+
+    async def _count_crossings(self) -> None:
+        mine = np.concatenate([np.empty(0, FRAGMENT), *self._fragments])
+        self._fragments, self._uncounted = [], 0
         loads = [
             (int(home), mine[mine["home"] == home]) for home in np.flatnonzero(np.bincount(mine["home"]))
         ]
@@ -37,6 +47,7 @@ class History:
         def merge(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndarray]:
             return [first[0] + second[0], np.maximum(first[1], second[1]), first[2] + second[2]]
 
+        await self._count_crossings()
         counts = await combine(self.node, [counts.copy() for counts in self.tally[1:]], merge)
         return {"counts": counts, "audits": self.audits}
 

@@ -26,7 +26,7 @@ from afm_mpi.search.tiles import TileSearch
 from afm_mpi.search.walk import WalkSearch
 from afm_mpi.training import strips
 from afm_mpi.training.audit import FIRST_SLACK
-from afm_mpi.training.balance import Balance
+from afm_mpi.training.balance import LEAST_CELLS_LEFT, Balance
 from afm_mpi.training.history import History
 from afm_mpi.training.plan import UNROUTED_UNITS, Level, Plan, Stage
 from afm_mpi.training.stage import StageRun
@@ -102,18 +102,8 @@ class Run:
         self.rested = node.clock()
         if stage.checked:
             await self._check(run, stage, search)
-        shared = self.strip.partition.owners == node.size > 1
-        wanted = plan.settings.rebalance and not plan.settings.reproducible and self.done < plan.samples
-        if (
-            shared
-            and wanted
-            and await self.balance.review(busy, (plan.samples - self.done) / (stage.stop - stage.start))
-        ):
-            share = Share(plan.source, node.rank, self.balance.fractions, plan.seed)
-            self._feed_from(share, (self.done, 0))
-            if self.done < level.stop:
-                self._search = None
-                self.strip = await strips.moved(node, self.strip, self._partition(level))
+        if plan.settings.rebalance and not plan.settings.reproducible:
+            await self._rebalance(stage, busy)
 
     def weights(self) -> np.ndarray:
         """This rank's weights, in the data's own units."""
@@ -193,6 +183,20 @@ class Run:
         enough = int(np.searchsorted(rows, min(level.stop - level.start, _CREW_PART * rows[-1]))) + 1
         return min(max(enough, self.strip.partition.owners), self.node.size)
 
+    async def _rebalance(self, stage: Stage, busy: float) -> None:
+        """Cut shares and strips anew, if a stage in which all ranks owned units found some of them slow."""
+        node, plan = self.node, self.plan
+        left = plan.samples - self.done
+        if not 1 < node.size == self.strip.partition.owners:
+            return
+        if left * sum(self.strip.widths) <= LEAST_CELLS_LEFT * node.size:
+            return
+        if await self.balance.review(busy, left / (stage.stop - stage.start)):
+            self._feed_from(Share(plan.source, node.rank, self.balance.fractions, plan.seed), (self.done, 0))
+            if self.done < stage.level.stop:
+                self._search = None
+                self.strip = await strips.moved(node, self.strip, self._partition(stage.level))
+
     def _search_for_strip(self) -> Search:
         if self._search is None or self._search[0] is not self.strip:
             plan = self.plan
@@ -212,7 +216,7 @@ class Run:
         partition, level = self.strip.partition, stage.level
         last = self.done == self.plan.samples
         affordable = (level.stop - level.start) // (4 * partition.tiles)
-        if self.plan.paper or stage.stop == level.stop:
+        if self.plan.paper or last or (stage.stop == level.stop and partition.lattice.units > UNROUTED_UNITS):
             in_full = affordable * self.strip.widths[0] // sum(self.strip.widths)
             count = 1000 if self.plan.paper else min(max(in_full, 256 if last else 64), 1000 if last else 256)
             audit = await run.audit(count)

@@ -94,8 +94,7 @@ class StageRun:
 
         refresh = max(1, round(_REFRESH * stage.level.lattice.units * stage.steps / count))
         await self._flow.run(stage.steps, batch, refresh)
-        if self.strip.partition.owners > 1:
-            await self.history.count_crossings(self._flow.fragments)
+        await self.history.note_crossings(self._flow.fragments, count)
 
     async def audit(self, count: int) -> Audit:
         """Search for some samples without adapting, and compare with an exhaustive search."""

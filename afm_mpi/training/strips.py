@@ -133,7 +133,8 @@ async def _fetch(node: Node, strip: Strip, wanted: list[list[range]], keep: bool
         for units in ranges
         if (part := _overlap(units, strip.owned)) and not (keep and rank == node.rank)
     ]
-    return await exchange(node, loads)
+    alone = len(wanted) == strip.partition.owners == 1
+    return [content for _, content in loads] if alone else await exchange(node, loads)
 
 
 @lean_kernel

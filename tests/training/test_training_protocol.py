@@ -5,7 +5,7 @@ import pytest
 from training_runs import blobs, fit, low_rank, quantization_error
 
 from afm_mpi.runtime.memory import Network
-from afm_mpi.training import balance, stage
+from afm_mpi.training import balance, run, stage
 from afm_mpi.training.plan import Plan
 
 ROWS, LABELS = blobs(4000)
@@ -67,7 +67,7 @@ def test_reproducible_runs_ignore_timing(ranks, preset, lag, thin_strips):
     rows = low_rank(2000) if preset == "default" else ROWS
     settings = {"shape": (20, 17), "samples": 4000, "preset": preset, "lag": lag}
     runs = [fit(rows, ranks, network(seed), reproducible=True, **settings)[0] for seed in range(5)]
-    assert all(np.array_equal(runs[0], run) for run in runs)
+    assert all(np.array_equal(runs[0], other) for other in runs)
     assert not np.array_equal(*(fit(rows, ranks, network(seed), **settings)[0] for seed in (0, 3)))
 
 
@@ -100,6 +100,7 @@ def test_more_ranks_than_rows_or_units(shape, preset):
 def test_work_moves_away_from_a_slow_rank(monkeypatch):
     monkeypatch.setattr(balance, "_LEAST_SECONDS", 0)
     monkeypatch.setattr(balance, "_LEAST_SAVING", 0)
+    monkeypatch.setattr(run, "LEAST_CELLS_LEFT", 0)
     slow = Network(slowdown={1: 6.0})
     even, kept = fit(ROWS, 2, slow, shape=(40, 24), rebalance=False)
     uneven, moved = fit(ROWS, 2, slow, shape=(40, 24))
