@@ -4,7 +4,6 @@ import shutil
 import sys
 
 import pytest
-
 from launching import ROOT
 
 
