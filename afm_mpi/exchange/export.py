@@ -4,8 +4,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
 from afm_mpi.data.source import Source
 from afm_mpi.exchange import check_export
@@ -69,7 +67,7 @@ def _write_table(file: BinaryIO, som: Map, scaled: bool) -> None:
     file.write(header_line(names + features))
     for start, weights in som.slabs():
         columns = [values[start : start + len(weights)] for values in facts.values()]
-        file.write(lines(columns + list((som.space.enter(weights) if scaled else weights).T)))
+        file.write(lines([*columns, som.space.enter(weights) if scaled else weights]))
 
 
 def _write_codebook(file: BinaryIO, som: Map, scaled: bool) -> None:
@@ -91,6 +89,4 @@ def _write_best_units(file: BinaryIO, som: Map, source: Source) -> None:
 
 
 def _write_numbers(file: BinaryIO, rows: np.ndarray) -> None:
-    """Each number gets the fewest digits that read back exactly."""
-    table = pa.table(list(rows.T), names=[""] * rows.shape[1])
-    pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False, delimiter=" "))
+    file.write(lines([rows], " "))
