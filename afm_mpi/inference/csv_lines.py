@@ -30,7 +30,7 @@ def _numbers(numbers: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
-_NOTHING, _COMMA, _NEW_LINE, _QUOTE, _APOSTROPHE = _texts(["", ",", "\n", '"', "'"])
+_NOTHING, _NEW_LINE, _QUOTE, _APOSTROPHE = _texts(["", "\n", '"', "'"])
 _join = compute.binary_join_element_wise
 
 
@@ -53,15 +53,24 @@ def header_line(names: Sequence[str]) -> bytes:
     return (",".join(text_cells(names).to_pylist()) + "\n").encode()
 
 
-def lines(columns: Sequence[Any]) -> memoryview:
-    """Join columns of `text_cells` or of numbers; NaN or a negative integer leaves its cell empty.
+def lines(columns: Sequence[Any], separator: str = ",") -> memoryview:
+    """Join columns of `text_cells` or of numbers, and matrices of numbers.
 
-    A number is written as the shortest text that reads back as the same number.
+    A number is written as the shortest text that reads back as the same number. NaN or a negative
+    integer leaves its cell empty.
     """
-    cells = [
-        column if isinstance(column, pa.Array) else _numbers(column).cast(pa.large_string())
-        for column in columns
-    ]
-    ended = _join(_join(*cells, _COMMA, null_handling="replace"), _NOTHING, _NEW_LINE)
+    (between,) = _texts([separator])
+    cells = [column if isinstance(column, pa.Array) else _number_cells(column, between) for column in columns]
+    ended = _join(_join(*cells, between, null_handling="replace"), _NOTHING, _NEW_LINE)
     _, offsets, text = ended.buffers()
     return memoryview(text)[: np.frombuffer(offsets, np.int64)[len(ended)]]
+
+
+def _number_cells(numbers: np.ndarray, between: pa.Scalar) -> pa.Array:
+    """A matrix is converted in one call, since a call for each column is slow on wide ones."""
+    cells = _numbers(numbers.ravel()).cast(pa.large_string())
+    if numbers.ndim == 1:
+        return cells
+    starts = _numbers(np.arange(len(numbers) + 1) * numbers.shape[1])
+    rows = pa.LargeListArray.from_arrays(starts, compute.coalesce(cells, _NOTHING))
+    return compute.binary_join(rows, between)

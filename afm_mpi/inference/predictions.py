@@ -1,6 +1,7 @@
 """The tables that `predict` and `impute` write."""
 
 from collections.abc import AsyncIterator
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,12 @@ def imputed_table(node: Node, searcher: Searcher, source: Source) -> Table:
             ignored.append(repr(name or place))
     if ignored:
         say(node, f"Ignored columns are not written: {', '.join(ignored)}")
-    if not source.feature_names:  # Without a header, a column from another file would pass for a feature.
-        return Table("samples", source.rows, None, blocks(), order)
-    order += sorted(set(range(len(titles))) - set(order))
-    return Table("samples", source.rows, [titles[place] for place in order], blocks(), order)
+    header = None
+    if source.feature_names:  # Without a header, a column from another file would pass for a feature.
+        order += sorted(set(range(len(titles))) - set(order))
+        header = [titles[place] for place in order]
+    runs = groupby(
+        order, lambda place: roles[place - source.features] if place >= source.features else "samples"
+    )
+    layout = [(name, np.array(list(places)) if name == "samples" else None) for name, places in runs]
+    return Table("samples", source.rows, header, blocks(), layout)

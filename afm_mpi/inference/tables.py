@@ -50,15 +50,15 @@ class Table(NamedTuple):
     blocks
         This rank's rows. Each block maps the name of an HDF5 dataset to `Texts` or an array; the first is an
         array, and a matrix is several CSV columns. An integer of -1 means none.
-    order
-        The CSV columns to write, if not all as they come.
+    layout
+        The CSV columns to write, if not all as they come: names, each with some columns if it is a matrix.
     """
 
     kind: str
     rows: int
     header: Sequence[str] | None
     blocks: AsyncIterator[dict[str, Any]]
-    order: Sequence[int] | None = None
+    layout: Sequence[tuple[str, np.ndarray | None]] | None = None
 
 
 def check_format(path: Path) -> None:
@@ -88,8 +88,10 @@ async def _write_csv(node: Node, path: Path, draft: Path, table: Table) -> None:
         if node.rank == 0 and table.header:
             file.write(header_line(table.header))
         async for block in table.blocks:
-            columns = [cells for column in block.values() for cells in _cells(column)]
-            file.write(lines([columns[place] for place in table.order or range(len(columns))]))
+            layout = table.layout or [(name, None) for name in block]
+            columns = [_cells(block[name], places) for name, places in layout]
+            for start, stop in ranges(*next(iter(block.values())).shape):  # Text takes far more room.
+                file.write(lines([column[start:stop] for column in columns]))
 
     def append() -> None:
         if node.rank:
@@ -100,10 +102,10 @@ async def _write_csv(node: Node, path: Path, draft: Path, table: Table) -> None:
     await in_turn(node, append)
 
 
-def _cells(column: Any) -> list[Any]:
+def _cells(column: Any, places: np.ndarray | None) -> Any:
     if isinstance(column, Texts):
-        return [text_cells(*column)]
-    return list(column.T) if column.ndim == 2 else [column]
+        return text_cells(*column)
+    return column if places is None else column.take(places, axis=1)
 
 
 async def _write_hdf5(node: Node, path: Path, draft: Path, table: Table) -> None:

@@ -63,6 +63,12 @@ def test_the_default_columns(tmp_path):
     assert (tmp_path / "predictions.csv").read_text() == "row,column,distance\n1,2,0\n0,0,0\n"
 
 
+def test_a_block_is_written_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr("afm_mpi.data.rows.BLOCK_BYTES", 16)
+    call(predict, *DATA, "-o", "out.csv")
+    assert (tmp_path / "out.csv").read_text(encoding="utf-8") == PREDICTIONS
+
+
 def test_unusualness(tmp_path):
     call(predict, *DATA, "--unusualness", "-o", "out.csv")
     rows = csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text(encoding="utf-8")))
