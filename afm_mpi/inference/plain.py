@@ -64,7 +64,9 @@ def measures(som: Map, source: Source) -> dict[str, Any]:
 
 
 def umatrix(som: Map) -> np.ndarray:
-    """Each unit's mean distance to its near neighbours, as (rows, columns)."""
+    """Each unit's mean distance to its near neighbours, as (rows, columns); the stored one, if any."""
+    if som.umatrix is not None:
+        return som.umatrix
     return run_alone(lambda node: measure_links(node, _searcher(som))).umatrix
 
 
