@@ -60,15 +60,22 @@ class Architecture:
         states = self.states
         return ExactGraph(cone_tables(states, self.gates), columns, foresight(states))
 
-    def decode(self, columns: np.ndarray, entry: int, slots: np.ndarray) -> tuple[np.ndarray, int]:
-        """Each column's diagonal of gates, (depth, columns), and how much they change the errors."""
+    def decode(
+        self, columns: np.ndarray, entry: int, slots: np.ndarray, leftmost: bool
+    ) -> tuple[list[np.ndarray], int]:
+        """By layer, the gates that a path fixes; and how much they change the errors.
+
+        Each column fixes a diagonal. The `leftmost` path also fixes the triangle before its first.
+        """
         states = self.states
         tables = decoding.decoder(states, self.gates)
-        gates = np.empty((self.depth, len(slots)), np.uint8)
-        decoding.hidden_gates(tables, slots, gates)
+        layers = []
+        for layer, triangles in enumerate(states.triangles.layers):
+            corner = triangles[entry, : self.depth * leftmost]
+            gates = np.empty(len(corner) + len(slots), np.uint8)
+            gates[: len(corner)] = corner
+            decoding.hidden_gates(tables, layer, slots, gates[len(corner) :])
+            layers.append(gates)
+        gates = np.empty(len(slots), np.uint8)
         choose = decoding.cheapest_gates if self.min_errors else decoding.fitting_gates
-        return gates, choose(tables, columns, states.left[entry], slots, gates[-1]) or 0
-
-    def corner(self, entry: int) -> list[np.ndarray]:
-        """By layer, the gates left of the first diagonal."""
-        return [*(layer[entry] for layer in self.states.triangles.layers), np.zeros(0, np.uint8)]
+        return [*layers, gates], choose(tables, columns, states.left[entry], slots, gates) or 0

@@ -24,26 +24,9 @@ from afm_mpi.runtime.together import collect
 from loading_mpi.graphs.graph import Graph, Path
 from loading_mpi.graphs.search import FREE
 from loading_mpi.processor import Candidates, Family, Processor
+from loading_mpi.share import Share
 
 _STATES_A_STEP = 1 << 21  # bounds the messages that a step delivers, since each costs time by the state
-
-
-@dataclass(frozen=True)
-class Share:
-    """A rank's columns, `start` to `stop`, out of `width`."""
-
-    start: int
-    stop: int
-    width: int
-
-    @classmethod
-    def of(cls, node: Node, width: int) -> "Share":
-        owners = min(node.size, width)
-        start, stop = (width * min(rank, owners) // owners for rank in (node.rank, node.rank + 1))
-        return cls(start, stop, width)
-
-    def __len__(self) -> int:
-        return self.stop - self.start
 
 
 @dataclass

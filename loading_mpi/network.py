@@ -9,7 +9,7 @@ from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.kernels import lean_kernel
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import combine
-from loading_mpi.hosting import Share
+from loading_mpi.share import Share
 from loading_mpi.tasks.task import Task, as_bits, as_table, check_depth
 
 

@@ -14,8 +14,9 @@ from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import in_turn
 from loading_mpi.graphs.exact import ExactGraph
 from loading_mpi.graphs.successors import matrix_tables, pack
-from loading_mpi.hosting import Share, find_first_path
+from loading_mpi.hosting import find_first_path
 from loading_mpi.refutation import find_window
+from loading_mpi.share import Share
 from loading_mpi.tasks.task import SLAB_BITS, as_bits, as_table
 
 KIND = "path"
@@ -65,7 +66,7 @@ async def find_share(node: Node, matrices: Any) -> tuple[Share, PathResult]:
     outcome = await find_first_path(node, graph, share)
     if outcome.found:
         return share, PathResult(np.r_[outcome.entry, outcome.slots], None)
-    return share, PathResult(None, await find_window(node, graph, share))
+    return share, PathResult(None, await find_window(node, graph, share, outcome.slots))
 
 
 async def write_path(node: Node, path: Path, share: Share, nodes: np.ndarray) -> None:

@@ -7,13 +7,18 @@ Invariants
 - Every rank passes the token on once in each direction, whether or not it owns columns.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from afm_mpi.runtime.messages import message
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import from_root
 from loading_mpi.graphs.exact import ExactGraph
-from loading_mpi.hosting import Share
+from loading_mpi.graphs.graph import NARROW, NoPath, Path
+from loading_mpi.share import Share
+
+_MERGING = 64  # columns
 
 
 @message
@@ -25,18 +30,53 @@ class Sweep:
     last: int | None
 
 
-async def find_window(node: Node, graph: ExactGraph, share: Share) -> tuple[int, int]:
-    """The first and last column of the window, on all ranks. The graph must have no path."""
+async def _skip(node: Node, graph: ExactGraph, states: np.ndarray, start: int, slots: np.ndarray) -> int:
+    """Try to move a set of reachable states far on at the speed of the search; return its edge.
+
+    What can be reached lies between what one path reaches and what all states reach, and after a
+    few columns those two are mostly the same.
+    """
+    promising = states & graph.history(graph.everything, start, min(start + NARROW, graph.width))[0]
+    if graph.width - start <= _MERGING or not promising.any():
+        return start
+    path = Path(slots, start, graph.best(promising))
+    with suppress(NoPath):
+        for _ in graph.fill(path, graph.width, graph.everything):
+            await node.poll()
+    if (edge := path.reached - _MERGING) <= start:
+        return start
+    bounds = np.vstack([graph.singletons(np.array([graph.state_at(path, edge)])), graph.everything])
+    graph.push(bounds, edge, path.reached)
+    if (bounds[0] != bounds[1]).any():
+        return start
+    states[:] = bounds[0]
+    return path.reached
+
+
+async def _dying_column(node: Node, graph: ExactGraph, states: np.ndarray, slots: np.ndarray) -> int | None:
+    """Push a set, in place, through a rank's columns, or to the one in which it dies."""
+    edge, length = 0, _MERGING
+    while edge < graph.width:
+        end = min(edge + length, graph.width)
+        for start in range(edge, end, graph.block):
+            stop = min(start + graph.block, end)
+            if (column := graph.push(states[None], start, stop)) < stop:
+                return column
+            await node.poll()
+        edge, length = await _skip(node, graph, states, end, slots), 4 * length
+    return None
+
+
+async def find_window(node: Node, graph: ExactGraph, share: Share, slots: np.ndarray) -> tuple[int, int]:
+    """The first and last column of the window, on all ranks, in a graph that has no path.
+
+    `slots` is room for a path, to be written over.
+    """
     token = (
         await node.receive(Sweep, node.rank - 1) if node.rank else Sweep(graph.everything.copy(), None, None)
     )
-    for start in range(0, graph.width, graph.block):
-        if token.last is not None:
-            break
-        stop = min(start + graph.block, graph.width)
-        if (column := graph.push(token.states[None], start, stop)) < stop:
-            token = Sweep(graph.everything, None, share.start + column)
-        await node.poll()
+    if token.last is None and (column := await _dying_column(node, graph, token.states, slots)) is not None:
+        token = Sweep(graph.everything, None, share.start + column)
     if node.rank + 1 < node.size:
         node.send(node.rank + 1, token)
         token = await node.receive(Sweep, node.rank + 1)

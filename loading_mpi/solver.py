@@ -15,12 +15,14 @@ from loading_mpi.architecture import Architecture
 from loading_mpi.graphs.exact import ExactGraph
 from loading_mpi.graphs.graph import NoPath, Path
 from loading_mpi.graphs.search import FREE
-from loading_mpi.hosting import Share, find_first_path
+from loading_mpi.hosting import find_first_path
 from loading_mpi.identity import identify
 from loading_mpi.refutation import find_window
+from loading_mpi.share import Share
 from loading_mpi.tasks.task import Slab, Task
 
-_FIXED_BYTES = 400_000_000  # Python, the libraries, the tables, and a slab or a history
+_FIXED_BYTES = 400_000_000  # Python, the libraries, and a family or a history
+_BYTES_A_STEP = 300  # while tables are built
 
 
 @dataclass
@@ -56,9 +58,11 @@ class Part:
 
 def memory_needed(architecture: Architecture, task: Task, ranks: int, each_column: bool) -> int:
     """An estimate of the most bytes that one rank holds."""
-    column = architecture.blank_columns(1, task.examples).nbytes + 4 + task.depth + 1 + 4 * each_column
+    summary = architecture.blank_columns(1, task.examples).nbytes
+    column = summary + 4 + task.depth + 4 * each_column  # and its slot, gates and rounds
     slabs = 4 * task.examples * min(task.slab_width, task.width)
-    return _FIXED_BYTES + task.held_bytes + slabs + column * -(-task.width // ranks)
+    tables = _BYTES_A_STEP * len(architecture.states.target)
+    return _FIXED_BYTES + tables + task.held_bytes + slabs + column * -(-task.width // ranks)
 
 
 @lru_cache
@@ -75,7 +79,7 @@ def warm_up(architecture: Architecture, examples: int) -> None:
     graph.pull(graph.everything[None], 0, 1)
     graph.retrace(path, 1, graph.everything)
     list(graph.fill(path, width, graph.everything))
-    architecture.decode(columns, path.entry, path.slots)
+    architecture.decode(columns, path.entry, path.slots, True)
 
 
 async def solve(
@@ -109,8 +113,8 @@ async def solve(
     outcome = await find_first_path(node, graph, share, each_column, checkpoints, progress)
     layers = None
     if outcome.found:
-        diagonals, change = architecture.decode(columns, outcome.entry, outcome.slots)
-        errors, layers = errors + change, list(diagonals)
+        layers, change = architecture.decode(columns, outcome.entry, outcome.slots, not node.rank)
+        errors += change
     seconds += node.clock() - began - (checkpoints.seconds if checkpoints else 0)
 
     all_seconds, all_errors = zip(*await collect(node, (seconds, errors)), strict=True)
@@ -118,12 +122,9 @@ async def solve(
     part = Part(share, outcome.rounds, max(all_seconds), traffic)
     if layers is None:
         assert isinstance(graph, ExactGraph)
-        part.window = await find_window(node, graph, share)
+        part.window = await find_window(node, graph, share, outcome.slots)
         part.examples = await _find_examples(node, task, architecture, share, part.window)
         return part
-    if not node.rank:
-        for number, corner in enumerate(architecture.corner(outcome.entry)):
-            layers[number] = np.concatenate([corner, layers[number]])
     part.layers, part.errors = layers, sum(all_errors)
     return part
 

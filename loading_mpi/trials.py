@@ -17,7 +17,7 @@ from afm_mpi.runtime.checkpoints import Checkpoints, Snapshot
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import collect
 from loading_mpi.domination import Experiment
-from loading_mpi.hosting import Share
+from loading_mpi.share import Share
 
 _BATCH = {2: 2000, 3: 500, 4: 2}  # trials a rank, by depth: about half a second
 

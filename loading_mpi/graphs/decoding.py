@@ -43,11 +43,10 @@ def decoder(states: Interfaces, gates: GateSet) -> Decoder:
 
 
 @lean_kernel
-def hidden_gates(tables: Decoder, slots: np.ndarray, gates: np.ndarray) -> None:
-    """Fill all rows but the last of a (depth, columns) array."""
-    for layer in range(len(gates) - 1):
-        for column in range(len(slots)):
-            gates[layer, column] = tables.diagonal[np.uint64(slots[column]), layer]
+def hidden_gates(tables: Decoder, layer: int, slots: np.ndarray, gates: np.ndarray) -> None:
+    """Each column's gate in one hidden layer."""
+    for column in range(len(slots)):
+        gates[column] = tables.diagonal[np.uint64(slots[column]), layer]
 
 
 @lean_kernel

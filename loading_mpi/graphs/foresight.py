@@ -37,7 +37,7 @@ BLIND = Foresight(np.zeros((0, 0, 4), np.int64), np.zeros((0, 0, 0), np.int64))
 def foresight(states: Interfaces) -> Foresight:
     """List the clashes of an architecture, and tabulate the steps that pass them."""
     depth = states.triangles.edges.shape[1]
-    edges = states.triangles.edges[states.target[slot_steps(states)]]
+    edges, targets = states.triangles.edges, states.target[slot_steps(states)]
     clashes, apart = [], []
     for ahead in range(1, depth):
         known = depth + 1 - ahead  # of that cone's inputs
@@ -48,11 +48,11 @@ def foresight(states: Interfaces) -> Foresight:
         for first, second in itertools.combinations(range(1 << known), 2):
             if first % 2 == second % 2:
                 clashes.append((ahead, first << ahead, second << ahead, (1 << (1 << ahead)) - 1))
-                apart.append(pack(np.not_equal(values[first], values[second])))
+                apart.append(pack(np.not_equal(values[first], values[second])[targets]))
     bits = 7 if depth <= 3 else 5
     keys = -(-len(clashes) // bits)
     padded = np.zeros((keys, bits, 4), np.int64)
-    passing = np.full((len(edges) // 64, keys, 1 << bits), -1)
+    passing = np.full((len(targets) // 64, keys, 1 << bits), -1)
     for number, (clash, slots) in enumerate(zip(clashes, apart, strict=True)):
         key, bit = divmod(number, bits)
         padded[key, bit] = clash

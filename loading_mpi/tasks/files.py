@@ -13,7 +13,7 @@ from afm_mpi.runtime.hdf5 import create_file, extend_file
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.together import in_turn, on_root
 from loading_mpi.arrays import open_arrays
-from loading_mpi.hosting import Share
+from loading_mpi.share import Share
 from loading_mpi.tasks.pla import read_pla, write_pla
 from loading_mpi.tasks.task import StoredTask, Task
 

@@ -62,7 +62,7 @@ class GeneratedTask(Task):
 
     @property
     def _block(self) -> int:
-        return max(_BLOCK_BITS // self.examples // 8 * 8, 8) if self.width > 4096 else 64
+        return max(_BLOCK_BITS // self.examples // 8 * 8, 8)
 
     def _draw(
         self, stream: int, start: int, stop: int, block: Callable[[np.random.Generator], np.ndarray]

@@ -1,10 +1,11 @@
-"""The drivers at their tiny size, through to figures and tables; and the peers' formulas."""
+"""The drivers at their tiny size, through to figures and tables; the peers' formulas; the manual."""
 
+import re
 import shlex
 
 import numpy as np
 from click.testing import CliRunner
-from launching import OPEN_MPI_SETTINGS, launcher
+from launching import OPEN_MPI_SETTINGS, ROOT, launcher
 from loading_reference import planted
 
 import analysis.judd
@@ -55,3 +56,10 @@ def test_the_peers_solve_the_same_problem():
         assert loadable == load(*task).loadable
         assert depth == 4 or solve_with_maxsat(*task)[0] == load(*task, min_errors=True).errors
     assert len(answers) == 8
+
+
+def test_the_manuals_python_runs():
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "loading.md").read_text(), re.DOTALL)
+    assert len(examples) == 2
+    for example in examples:
+        exec(example, {})

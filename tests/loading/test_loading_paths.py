@@ -44,9 +44,21 @@ def test_random_chains():
     found = 0
     for _ in range(150):
         size = chance.choice([1, 2, 5, 64, 70, 130])
-        matrices = chance.random((chance.choice([1, 7, 90]), size, size)) < chance.uniform(0.6, 1.6) / size
+        matrices = (
+            chance.random((chance.choice([1, 7, 90, 400]), size, size)) < chance.uniform(0.6, 1.6) / size
+        )
         found += check(matrices, chance.choice([1, 1, 2, 5]))
     assert 40 < found < 130
+
+
+def test_windows_far_down_a_chain():
+    chance = np.random.default_rng(0)
+    for _ in range(30):
+        matrices = chance.random((900, 6, 6)) < 0.45
+        start, length = chance.integers(200, 700), chance.choice([2, 150])
+        matrices[start : start + length] = np.eye(6, dtype=bool)
+        matrices[start, :3] = matrices[start + length - 1, 3:] = 0
+        assert not check(matrices, chance.choice([1, 2, 3]))
 
 
 @pytest.mark.parametrize("ranks", [1, 3, 40])
