@@ -57,8 +57,7 @@ class MapEstimator(Configured):
     @property
     def umatrix_(self) -> np.ndarray:
         """(rows, columns): each unit's mean distance to its near neighbours."""
-        som = self._fitted()
-        return plain.umatrix(som) if som.umatrix is None else som.umatrix
+        return plain.umatrix(self._fitted())
 
     @property
     def clusters_(self) -> np.ndarray | None:

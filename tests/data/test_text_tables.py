@@ -188,6 +188,11 @@ def test_any_text_is_read_or_refused_plainly(tmp_path):
     assert outcomes == {"read", "refused"}
 
 
+def test_a_wide_table_knows_all_missing_values(tmp_path):
+    table = read(write_text(tmp_path, "5," * 1500 + "?\n" + "NA," * 1500 + "7\n"))
+    np.testing.assert_array_equal(table.values, [[5] * 1500 + [nan], [nan] * 1500 + [7]])
+
+
 def test_a_row_of_totals_is_not_a_sample(tmp_path):
     with pytest.raises(InputError, match="'Total', seems to sum up"):
         read(write_text(tmp_path, "name,a\nx,1\ny,2\nTotal,3\n"), id="name")

@@ -62,6 +62,7 @@ def test_answers_agree_with_plain_distances():
     np.testing.assert_array_equal(som.hits_.ravel(), np.bincount(distances.argmin(axis=1), minlength=20))
     assert som.score(X, sample_weight=y) == pytest.approx(-np.average(distances.min(axis=1), weights=y))
     assert som.evaluate(X)["quantization_error"] == pytest.approx(-som.score(X))
+    assert som.umatrix_.shape == (4, 5)
     assert 0 < som.train_seconds_ < 60
 
 

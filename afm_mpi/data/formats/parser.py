@@ -21,6 +21,7 @@ from afm_mpi.data.parts import Block, narrowed
 from afm_mpi.data.plan import Heading, Plan
 
 _ROLE_TYPES = {"label": pa.dictionary(pa.int32(), pa.string()), "id": pa.string(), "weight": pa.float64()}
+_WIDE = 1000
 _COMMENT = re.compile(rb"[\r\n][ \t]*#")
 
 
@@ -62,6 +63,10 @@ class ChunkParser:
         self.number_columns = sorted(place for place in types if types[place] == pa.float64())
         self.empty_row = re.compile(rb'[\r\n][ \t"%s]+[\r\n]' % re.escape(self.delimiter.encode()))
         missing = [*MISSING, *(" " + spelling for spelling in MISSING)]
+        if (
+            heading.width > _WIDE
+        ):  # Arrow builds 14 kB of tables a column for them all; tidying finds the rest
+            missing = ["", "NA", "NaN", "nan"]
         missing_but_empty = [spelling for spelling in missing if spelling]
         self.as_written, self.tidied = (
             pyarrow.csv.ConvertOptions(

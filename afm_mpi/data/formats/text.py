@@ -19,6 +19,7 @@ from afm_mpi.data.plan import Heading, Plan, clean_name
 from afm_mpi.runtime.errors import InputError
 
 _MOST_THREADS = 3
+_COLUMNS_IN_FLIGHT = 8000  # Arrow holds some kilobytes for each
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.I)
 
 
@@ -93,7 +94,8 @@ class TextTable:
 
     async def _parse(self, parser: ChunkParser, first_line: int) -> Part:
         writer = PartWriter(self.request.spool)
-        threads = min(_MOST_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _MOST_THREADS
+        threads = max(1, min(cores, _MOST_THREADS, _COLUMNS_IN_FLIGHT // self.heading.width))
         pending: deque[Future[Block]] = deque()
         done, last = 0, b""
         with ThreadPoolExecutor(threads) as pool:
