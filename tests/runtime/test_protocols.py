@@ -93,6 +93,7 @@ def test_a_deadlock_is_reported():
 
 def test_a_message_needs_a_link():
     async def reach_over(node):
+        await node.poll()
         node.send((node.rank + 2) % 4, Spark("", 0, np.zeros(1)))
 
     with pytest.raises(RuntimeError, match="no link"):
