@@ -21,7 +21,7 @@ from loading_mpi.refutation import find_window
 from loading_mpi.share import Share
 from loading_mpi.tasks.task import Slab, Task
 
-_FIXED_BYTES = 400_000_000  # Python, the libraries, and a family or a history
+_FIXED_BYTES = 160_000_000  # Python, the libraries' unshared pages, and a family or a history
 _BYTES_A_STEP = 300  # while tables are built
 
 
