@@ -41,11 +41,7 @@ def export(som: Map, path: str | Path, source: Source | None = None, units: str 
         elif suffix == ".wts":
             _write_codebook(file, som, units != "original")
         else:
-            _write_numbers(file, _heights(som))
-
-
-def _heights(som: Map) -> np.ndarray:
-    return umatrix(som) if som.umatrix is None else som.umatrix
+            _write_numbers(file, umatrix(som))
 
 
 def _write_table(file: BinaryIO, som: Map, scaled: bool) -> None:
@@ -54,7 +50,7 @@ def _write_table(file: BinaryIO, som: Map, scaled: bool) -> None:
         "row": row,
         "column": column,
         "hits": som.hits,
-        "umatrix": _heights(som),
+        "umatrix": umatrix(som),
         "cluster": som.clusters,
     }
     facts = {name: values.ravel() for name, values in known.items() if values is not None}

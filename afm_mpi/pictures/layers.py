@@ -104,8 +104,7 @@ def kinds_held(som: Map) -> list[str]:
 def layer(som: Map, kind: str) -> Layer:
     """The map's "umatrix", "hits", "labels" or "clusters"."""
     if kind == "umatrix":
-        heights = umatrix(som) if som.umatrix is None else som.umatrix
-        return Quantity("U-matrix", heights, "magma_r", "mean distance to neighbours")
+        return Quantity("U-matrix", umatrix(som), "magma_r", "mean distance to neighbours")
     values = getattr(som, kind)
     if values is None:
         cure = {
