@@ -51,7 +51,7 @@ class Settings:
     samples: int | None = _setting(
         None,
         int,
-        "Samples to train on, in all. By default it follows from the map and the data.",
+        "Samples to train on, in all. By default it follows from the size of the map.",
         least=1,
         most=1e13,
     )

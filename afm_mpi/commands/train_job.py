@@ -129,7 +129,7 @@ async def _inputs(
         start = held.enter_context(open_start(order.start)) if order.start else None
         expected = Expected(start.features, start.feature_names, start.other_columns) if start else None
         async with open_source(node, order.data, order.columns, scratch, expected) as source:
-            yield source, start, await resolve(node, settings, source, start)
+            yield source, start, await resolve(node, settings, source, start, order.settings)
 
 
 async def _describe(node: Node, source: Source, start: Map | None) -> dict[str, Any]:

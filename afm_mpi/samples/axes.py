@@ -43,6 +43,7 @@ async def find_axes(node: Node, feed: Feed, fraction: float, sketch: bool) -> tu
     rows = min(max(_LEAST_PROBE_ROWS, round(_PROBE_ROWS * fraction)), max(16, _PROBE_CELLS // frame.width))
     probe = aligned(rows if fraction else 0, frame.width)
     feed.fill(probe)
+    gapped = probe.copy() if frame.gaps else probe
     if frame.gaps:
         fill_gaps(probe, source.features)
     weight = np.float32(fraction / rows)
@@ -52,7 +53,7 @@ async def find_axes(node: Node, feed: Feed, fraction: float, sketch: bool) -> tu
     for group in _WIDTHS if sketch and source.rows >= _LEAST_PROBE_ROWS else ():
         if widths := [width for width in group if 5 * width <= 2 * frame.width]:
             directions, deviations = await _iterate(node, probe, weight, widths[-1], random)
-            excess = await total(node, fraction * _sketch_excess(probe, directions, widths))
+            excess = await total(node, fraction * _sketch_excess(gapped, probe, directions, widths))
             if (excess <= _EXCESS).any():
                 axes = np.ascontiguousarray(directions[:, : widths[int(np.argmax(excess <= _EXCESS))]])
                 sketched = replace(frame, axes=axes, base=mean - axes @ (mean @ axes))
@@ -79,23 +80,34 @@ async def _iterate(
     return directions, deviations
 
 
-def _sketch_excess(probe: np.ndarray, directions: np.ndarray, widths: list[int]) -> np.ndarray:
+def _sketch_excess(
+    rows: np.ndarray, probe: np.ndarray, directions: np.ndarray, widths: list[int]
+) -> np.ndarray:
     """For each width, by what share a search on the sketch lengthens the way to the best of some trial units.
 
-    Trial units are means of small groups of samples, as a map's are. Other samples search among them.
+    Trial units are means of small groups of samples, as a map's are. Other samples search among them. Keys
+    come from the probe, and true distances from the same rows with their gaps.
     """
     if not len(probe):
         return np.zeros(len(widths))
-    queries, members = np.split(probe[:1280], [min(256, len(probe) // 4)])
-    seeds = members[: len(members) // 8]
-    groups = _distances(members, seeds).argmin(axis=1) == np.arange(len(seeds))[:, None]
+    queries = slice(min(256, len(probe) // 4))
+    members = slice(queries.stop, min(1280, len(probe)))
+    keys, seeds = probe[: members.stop] @ directions, probe[members][: (members.stop - members.start) // 8]
+    groups = _distances(probe[members], seeds).argmin(axis=1) == np.arange(len(seeds))[:, None]
     groups = groups[groups.any(axis=1)].astype(np.float32)
-    units = groups @ members / groups.sum(axis=1, keepdims=True)
-    true = np.sqrt(np.maximum(_distances(queries, units) + np.vecdot(queries, queries)[:, None], 0))
-    query_keys, unit_keys = queries @ directions, units @ directions
-    found = [_distances(query_keys[:, :width], unit_keys[:, :width]).argmin(axis=1) for width in widths]
+    sizes = groups.sum(axis=1, keepdims=True)
+    if rows is probe:
+        units = groups @ probe[members] / sizes
+        lengths = np.vecdot(units, units)
+    else:
+        present, rows = ~np.isnan(rows), np.nan_to_num(rows)
+        units = groups @ rows[members] / np.maximum(groups @ present[members], 1)
+        lengths = present[queries] @ np.square(units).T
+    squares = lengths - 2 * (rows[queries] @ units.T) + np.vecdot(rows[queries], rows[queries])[:, None]
+    true, unit_keys = np.sqrt(np.maximum(squares, 0)), groups @ keys[members] / sizes
+    found = [_distances(keys[queries, :width], unit_keys[:, :width]).argmin(axis=1) for width in widths]
     best = true.min(axis=1).mean()
-    return (true[np.arange(len(queries)), found].mean(axis=1) - best) / (best or 1)
+    return (true[np.arange(len(true)), found].mean(axis=1) - best) / (best or 1)
 
 
 def _distances(samples: np.ndarray, units: np.ndarray) -> np.ndarray:

@@ -17,14 +17,12 @@ _LEAST_DRAWS = 4096  # a tiny share is shuffled for several epochs at once
 
 
 class Feed:
-    """Draws from a share. `row_mass` is the mean weight of a row of the whole source."""
+    """Draws from a share. `mass` is the sum of its sample weights."""
 
-    def __init__(
-        self, share: Share, frame: Frame, row_mass: float, position: tuple[int, int] = (0, 0)
-    ) -> None:
+    def __init__(self, share: Share, frame: Frame, mass: float, position: tuple[int, int] = (0, 0)) -> None:
         self.share = share
         self.frame = frame
-        self._row_mass = row_mass
+        self._row_mass = mass / max(1, np.count_nonzero(share.block_owners == share.rank) * share.block_rows)
         self._number, self._drawn = position
         self._window: Window | None = None
         self._order: np.ndarray | None = None

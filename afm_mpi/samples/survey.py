@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from afm_mpi.space import Space
 
 _REACH = 2.0**20  # of the furthest coordinate: its square fits float32, and so do those of far smaller ones
 _MEDIAN_ROWS = 63
+_LEAST_FILL_VALUE, _WIDEST_RATIO = 1e18, 1e15
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Survey:
     ----------
     low, high
         The range of each feature.
+    presence
+        The part of the samples that has each feature.
     masses
         The sum of the sample weights of each block, without rows that hold nothing to learn from.
     """
@@ -37,7 +40,16 @@ class Survey:
     frame: Frame
     low: np.ndarray
     high: np.ndarray
+    presence: np.ndarray
     masses: np.ndarray
+
+
+class _Moments(NamedTuple):
+    """Of each feature's present values, by sample weight. A constant feature is given a deviation of 1."""
+
+    mass: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
 
 
 def row_weights(window: Window, frame: Frame) -> np.ndarray | None:
@@ -60,17 +72,19 @@ async def take_survey(node: Node, share: Share, settings: Settings, start: Map |
         some = start.unit_weights(0, min(start.lattice.units, 1024))
         low, high = np.minimum(low, some.min(axis=0)), np.maximum(high, some.max(axis=0))
     elif empty.any():
-        column = int(empty.argmax())
-        title = repr(source.feature_names[column]) if source.feature_names else f"{column} (counted from 0)"
-        raise InputError(f"{source.name}: column {title} holds no value at all; leave it out (--ignore)")
+        raise InputError(f"{_column(source, empty.argmax())} holds no value at all; leave it out")
     if gaps and settings.metric == "cosine":
         raise InputError(f"{source.name} has missing values, which only the Euclidean metric can work with")
 
-    centre = await _find_centre(node, share, low, high)
+    some = _some_rows(share)
+    centre = await _find_centre(node, some, low, high)
+    moments = None
+    if gaps or settings.scale == "standard":
+        moments = await _find_moments(node, share, centre, low, high)
     if start is not None and start.trained_samples:
         space = start.space
-    elif settings.scale == "standard":
-        space = Space(settings.metric, *await _find_moments(node, share, centre, low, high))
+    elif moments is not None and settings.scale == "standard":
+        space = Space(settings.metric, moments.mean, moments.deviation)
     elif settings.scale == "minmax":
         space = Space(settings.metric, low, np.where(high > low, high - low, 1.0))
     else:
@@ -78,9 +92,18 @@ async def take_survey(node: Node, share: Share, settings: Settings, start: Map |
     if space.cosine:
         centre = space.offset
     reach = float((np.maximum(high - centre, centre - low) / space.scale).max())
+    if not space.cosine:
+        await _refuse_fill_values(node, source, np.abs(some - centre) / space.scale, reach, low, high)
     factor = 2.0 ** np.clip(np.floor(np.log2(_REACH) - np.log2(reach or _REACH)), -1000, 1000) / space.scale
     frame = Frame(space, centre, factor, gaps)
-    return Survey(frame, low, high, await _weigh_blocks(node, share, frame))
+    masses = await _weigh_blocks(node, share, frame)
+    presence = moments.mass / masses.sum() if moments else np.ones(source.features)
+    return Survey(frame, low, high, presence, masses)
+
+
+def _column(source: Source, column: np.intp) -> str:
+    title = repr(source.feature_names[column]) if source.feature_names else f"{column} (counted from 0)"
+    return f"{source.name}: column {title}"
 
 
 async def _windows(node: Node, share: Share) -> AsyncIterator[Window]:
@@ -114,31 +137,57 @@ def _refuse_infinity(source: Source) -> None:
         source.read(start, stop)
 
 
-async def _find_centre(node: Node, share: Share, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+def _some_rows(share: Share) -> np.ndarray:
+    if not share.windows:
+        return np.empty((0, share.source.features))
+    window = share.window(share.windows - 1)
+    return window.values[window.places[:: -(-len(window.places) // _MEDIAN_ROWS)]]
+
+
+async def _find_centre(node: Node, some: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """A rough median: unlike the mean, it stays among the data beside a huge outlier."""
-    sums = np.zeros((2, len(low)))
-    if share.windows:
-        window = share.window(share.windows - 1)
-        some = np.sort(window.values[window.places[:: -(-len(window.places) // _MEDIAN_ROWS)]], axis=0)
-        present = np.isfinite(some).sum(axis=0)
-        sums[0] = np.where(present, some[present // 2, np.arange(len(low))], 0) / np.float64(node.size)
-        sums[1] = present > 0
-    medians, ranks = await total(node, sums)
-    return np.clip(medians * (node.size / np.maximum(ranks, 1)), low, high)
+    present = np.isfinite(some).sum(axis=0)
+    medians = np.full(len(low), np.nan)
+    if len(some):
+        medians[:] = np.where(present, np.sort(some, axis=0)[present // 2, np.arange(len(low))], np.nan)
+
+    def nearer_zero(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(first) | (np.abs(second) < np.abs(first)), second, first)
+
+    return np.clip(np.nan_to_num(await combine(node, medians, nearer_zero)), low, high)
+
+
+async def _refuse_fill_values(
+    node: Node, source: Source, offsets: np.ndarray, reach: float, low: np.ndarray, high: np.ndarray
+) -> None:
+    """Beside a stand-in for "no data" such as -3.4e38, the squares of all true differences would vanish."""
+    largest = np.maximum(high, -low)
+    if largest.max() < _LEAST_FILL_VALUE:
+        return
+    spreads = np.nan_to_num(offsets).max(axis=1)
+    spreads = np.sort(spreads[spreads > 0])
+    if reach > _WIDEST_RATIO * await combine(
+        node, float(spreads[len(spreads) // 8]) if len(spreads) else np.inf, min
+    ):
+        column = largest.argmax()
+        raise InputError(
+            f"{_column(source, column)} holds {max(low[column], high[column], key=abs):g}, which dwarfs all "
+            "other differences; if it stands for a missing value, replace it with NaN or an empty cell"
+        )
 
 
 async def _find_moments(
     node: Node, share: Share, centre: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's weighted mean and standard deviation; a constant one is given a deviation of 1."""
+) -> _Moments:
     unit = np.where(high > low, high - low, 1.0)
     sums = np.zeros((3, len(centre)))
     async for window in _windows(node, share):
         weights = np.ones(len(window.places)) if window.weights is None else window.weights
         _add_moments(window.values, window.places, weights, centre, 1 / unit, sums)
     mass, first, second = await total(node, sums)
+    mass = np.maximum(mass, np.finfo(float).tiny)
     deviation = np.sqrt(np.maximum(second / mass - (first / mass) ** 2, 0)) * unit
-    return centre + first / mass * unit, np.where(deviation > 0, deviation, 1.0)
+    return _Moments(mass, centre + first / mass * unit, np.where(deviation > 0, deviation, 1.0))
 
 
 async def _weigh_blocks(node: Node, share: Share, frame: Frame) -> np.ndarray:
@@ -149,6 +198,10 @@ async def _weigh_blocks(node: Node, share: Share, frame: Frame) -> np.ndarray:
     async for window in _windows(node, share):
         masses += np.bincount(window.blocks, row_weights(window, frame), blocks)
     masses = await total(node, masses)
+    if not masses.sum() < 1e300:
+        raise InputError(
+            f"{source.name}: the sample weights are too large to add up; divide them by the largest"
+        )
     if not masses.any():
         raise InputError(
             f"{source.name} has no row to learn from: each is empty, of no weight, or zero under cosine"

@@ -3,7 +3,7 @@
 A summary is the mean of some keys and their radius, the root mean square distance from it. Its score for a
 sample is the distance to the mean less a part of the radius, since a wide tile reaches further.
 A sample descends from the top. At each level it keeps every entry that scores within some radii, the
-*slack*, of the best, so that an ambiguous sample looks at more tiles than a clear one.
+*slack*, of the nearest, so that an ambiguous sample looks at more tiles than a clear one.
 """
 
 from typing import Any, NamedTuple
@@ -150,21 +150,24 @@ def _summarise(
 def _score(
     tree: Tree, blocks: np.ndarray, count: int, samples: np.ndarray, row: int, scores: np.ndarray
 ) -> tuple[Any, Any]:
-    """Fill in a sample's scores for some blocks. Return the least, and the radius of its entry."""
+    """Fill in a sample's scores for some blocks. Return the score and the radius of the nearest entry.
+
+    The entry with the least score is no yardstick: one far outlier gives a tile a vast radius.
+    """
     least, radius = splat(np.inf), splat(0.0)
     for place in range(count):
         radii = load(tree.radii, blocks[place] * LANES)
         found = root(block_distances(tree.means, blocks[place], samples, row * samples.shape[1]))
-        found = found - splat(_REACH) * radii
-        store(scores, place * LANES, found)
+        store(scores, place * LANES, found - splat(_REACH) * radii)
         radius, least = where_less(found, least, radii, radius), lesser(found, least)
-    best = lane_minimum(least)
-    return best, lane_minimum(where_less(splat(best), least, splat(np.inf), radius))
+    nearest = splat(lane_minimum(least))
+    score = lane_minimum(where_less(nearest, least, splat(np.inf), least - splat(_REACH) * radius))
+    return score, lane_minimum(where_less(nearest, least, splat(np.inf), radius))
 
 
 @kernel
 def route(tree: Tree, slack: np.ndarray, records: Records) -> None:
-    """List each record's most promising tiles in its stops, the best first."""
+    """List each record's most promising tiles in its stops, the nearest first."""
     top = len(tree.starts) - 2
     scores = np.empty(_WIDEST_BEAM * LANES, np.float32)
     blocks, chosen = np.empty(_WIDEST_BEAM, np.int32), np.empty(_WIDEST_BEAM, np.int32)

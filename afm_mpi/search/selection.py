@@ -7,15 +7,15 @@ from afm_mpi.runtime.simd import LANES, at_most, bit_count, load, lowest_bit, sp
 
 
 @inlined
-def select(scores: np.ndarray, blocks: int, least: np.float32, margin: np.float32, chosen: np.ndarray) -> int:
-    """List the places of the scores within a margin of the least, which comes first; return how many.
+def select(scores: np.ndarray, blocks: int, own: np.float32, margin: np.float32, chosen: np.ndarray) -> int:
+    """List the places of the scores up to a margin above one of them, which comes first; return how many.
 
-    The margin shrinks until they fit into `chosen`; what still ties then is cut off.
+    The margin shrinks until they fit into `chosen`; if even that fails, some of the others are left out.
     """
     for _ in range(16):
         within = 0
         for block in range(blocks):
-            within += bit_count(at_most(load(scores, block * LANES), splat(least + margin)))
+            within += bit_count(at_most(load(scores, block * LANES), splat(own + margin)))
         if within <= len(chosen):
             break
         margin *= np.float32(0.7)
@@ -25,11 +25,15 @@ def select(scores: np.ndarray, blocks: int, least: np.float32, margin: np.float3
     for group in range(0, blocks, 4):  # 64 bits at a time, since each loop over bits ends unpredictably
         bits = 0
         for block in range(group, min(group + 4, blocks)):
-            bits |= at_most(load(scores, block * LANES), splat(least + margin)) << (block - group) * LANES
-        while bits and kept < len(chosen):
-            chosen[kept] = group * LANES + lowest_bit(bits)
-            first = kept if scores[chosen[kept]] == least else first
+            bits |= at_most(load(scores, block * LANES), splat(own + margin)) << (block - group) * LANES
+        while bits:
+            place = group * LANES + lowest_bit(bits)
+            if kept < len(chosen):
+                chosen[kept] = place
+                first = kept if scores[place] == own else first
+                kept += 1
+            elif scores[place] == own:
+                chosen[first] = place
             bits &= bits - 1
-            kept += 1
     chosen[0], chosen[first] = chosen[first], chosen[0]
     return max(kept, 1)

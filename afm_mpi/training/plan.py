@@ -1,11 +1,12 @@
 """The plan of a run: its levels, the stages within them, and the rates for each sample.
 
 A stage is a range of sample indices that ends in a drain. Stages follow from the settings, the data's
-shape and the rank count alone, never from a clock, so that checkpoints cannot change a result.
+shape and the number of ranks that take part, never from when checkpoints are due.
 """
 
 import math
 import secrets
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -156,8 +157,13 @@ class Plan:
         require_memory(self.memory(ranks), f"a {self.lattice.rows}x{self.lattice.columns} map")
 
 
-async def resolve(node: Node, settings: Settings, source: Source, start: Map | None = None) -> Plan:
-    """Fill in the settings that follow from the data, from the map to start from, or from chance."""
+async def resolve(
+    node: Node, settings: Settings, source: Source, start: Map | None = None, named: Container[str] = ()
+) -> Plan:
+    """Fill in the settings that follow from the data, from the map to start from, or from chance.
+
+    A setting that has its default gives way to the map's, unless the user has `named` it.
+    """
     values: dict[str, object] = {}
     if start is not None:
         if start.features != source.features:
@@ -169,7 +175,7 @@ async def resolve(node: Node, settings: Settings, source: Source, start: Map | N
             ("shape", "lattice", "toroidal", "metric", "scale") if start.trained_samples else ("shape",)
         ):
             asked, values[name] = getattr(settings, name), getattr(start.settings, name)
-            if asked not in (values[name], getattr(Settings, name)):
+            if asked != values[name] and (name in named or asked != getattr(Settings, name)):
                 raise InputError(f"{name} is {asked}, but that of the map to start from is {values[name]}")
     elif settings.shape is None:
         side = min(max(2, round(math.sqrt(5 * math.sqrt(source.rows)))), _LARGEST_DEFAULT_SIDE)

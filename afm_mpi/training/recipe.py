@@ -12,6 +12,8 @@ import numpy as np
 from afm_mpi.lattice import Lattice
 from afm_mpi.settings import Settings
 
+RARE = 0.25  # a feature that fewer samples have takes longer steps, to learn as much as if this many did
+
 _FIRST_SIDE = 6
 _SAMPLES_A_UNIT, _LEAST_SAMPLES_A_UNIT = 100, 30  # in the last level; fewer on larger maps
 _COARSE_PART = 0.8  # of that, in the other levels

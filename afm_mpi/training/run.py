@@ -71,12 +71,13 @@ class Run:
 
         def whole(first: int, last: int) -> np.ndarray:
             if start is not None:
-                values = np.require(start.unit_weights(first, last), np.float64, ["C", "W"])
+                values = np.require(start.unit_weights(first, last), plan.source.dtype, ["C", "W"])
                 if not np.isfinite(values).all():
                     raise InputError("the map to start from has weights that are missing or infinite")
             else:
                 random = np.random.default_rng([plan.seed, first, 2])
                 values = random.uniform(survey.low, survey.high, (last - first, len(survey.low)))
+                values = values.astype(plan.source.dtype)
             return frame.with_keys(frame.coordinates(values, np.arange(last - first)))
 
         if start is not None or plan.paper:
@@ -94,7 +95,17 @@ class Run:
         crew = self._crew(level)
         stage = plan.stage(level, self.done, crew, self.strip.widths)
         search = self._search_for_strip()
-        run = StageRun(node, plan, stage, self.strip, search, self.feed, self.masses[:crew], self.history)
+        run = StageRun(
+            node,
+            plan,
+            stage,
+            self.strip,
+            search,
+            self.feed,
+            self.masses[:crew],
+            self.survey.presence,
+            self.history,
+        )
         busy = node.traffic.busy
         await run.train(progress)
         busy = node.traffic.busy - busy
@@ -152,7 +163,7 @@ class Run:
 
     def _feed_from(self, share: Share, position: tuple[int, int]) -> None:
         self.masses = np.bincount(share.block_owners, self.survey.masses, self.node.size)
-        self.feed = Feed(share, self.frame, self.masses.sum() / share.source.rows, position)
+        self.feed = Feed(share, self.frame, self.masses[self.node.rank], position)
 
     def _partition(self, level: Level) -> Partition:
         owners = self.plan.owners(level, self.node.size)

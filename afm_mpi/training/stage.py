@@ -16,6 +16,7 @@ from afm_mpi.training.audit import Audit, calibrate, judge, pool
 from afm_mpi.training.flow import Flow
 from afm_mpi.training.history import History
 from afm_mpi.training.plan import Plan, Stage
+from afm_mpi.training.recipe import RARE
 from afm_mpi.units.adaptation import STATE, Activity
 from afm_mpi.units.records import Records
 from afm_mpi.units.strip import Strip
@@ -38,6 +39,7 @@ class StageRun:
         search: Search,
         feed: Feed,
         masses: np.ndarray,
+        presence: np.ndarray,
         history: History,
     ) -> None:
         self.node = node
@@ -52,12 +54,17 @@ class StageRun:
         settings, rates = plan.settings, plan.rates(stage, lifted=strip.widths[1] > 0)
         room = max(64, _OUTBOX_CELLS // self._width)
         whole = strip.widths == feed.frame.widths(True)
+        boosts = np.empty(0, np.float32)
+        if whole and not plan.paper and presence.min() < RARE:
+            boosts = np.ones(feed.frame.width, np.float32)
+            boosts[: len(presence)] = np.clip(RARE / np.maximum(presence, 1e-6), 1, None)
         activity = Activity(
             rates=rates,
             first_index=stage.start,
             spans_a_sample=len(rates) / (stage.stop - stage.start),
             threshold=plan.threshold,
             averaging=not plan.paper,
+            boosts=boosts,
             spherical=whole and feed.frame.space.cosine,
             random=random_state(feed.share.seed, node.rank, stage.start),
             state=np.zeros(1, STATE),

@@ -72,9 +72,16 @@ async def warm_up(node: Node, source: Source, settings: Settings) -> None:
     """Compile the kernels that a run needs on rank 0, and load them on the others, by training a tiny map."""
 
     def rehearse() -> None:
-        rows = np.random.default_rng(0).random((512, 2)) @ np.ones((2, 48))
-        rows[0, 0] = np.nan
-        tiny = Settings(shape=(20, 20), preset=settings.preset, seed=0, samples=40, scale=settings.scale)
+        rows = np.random.default_rng(0).random((512, 2)) @ np.ones((2, 128))
+        rows[0, 0] = 0 if settings.metric == "cosine" else np.nan
+        tiny = Settings(
+            shape=(20, 20),
+            preset=settings.preset,
+            seed=0,
+            samples=40,
+            scale=settings.scale,
+            metric=settings.metric,
+        )
         simulate(
             lambda node: train(node, from_memory(rows.astype(source.dtype)), tiny), min(node.size, 2), Chords
         )

@@ -16,7 +16,7 @@ import numpy as np
 
 from afm_mpi.runtime.chance import random_fraction
 from afm_mpi.runtime.kernels import inlined, lean_kernel
-from afm_mpi.runtime.simd import LANES, gap, lane_sum, load, splat, store
+from afm_mpi.runtime.simd import LANES, gap, lane_sum, lesser, load, splat, store
 from afm_mpi.units.records import FIRE, SHARE, SPENT, WIN, Records
 from afm_mpi.units.strip import Units, copy_row, copy_unit
 from afm_mpi.units.tally import FIRINGS, SAMPLES, UPDATES, Tally, count_cascade, window_of
@@ -47,6 +47,8 @@ class Activity(NamedTuple):
     averaging
         Take the rates for samples as weights in a running mean: a unit adds each to its mass, and moves by
         the weight's part of that mass. So a unit that is seldom hit takes long steps.
+    boosts
+        Empty, or for each feature a factor on the steps towards samples.
     spherical
         Keep weights of unit length.
     found
@@ -58,6 +60,7 @@ class Activity(NamedTuple):
     spans_a_sample: float
     threshold: int
     averaging: bool
+    boosts: np.ndarray
     spherical: bool
     random: np.ndarray
     state: np.ndarray
@@ -106,21 +109,30 @@ def normalise_all(units: Units, slots: np.ndarray) -> None:
 
 @inlined
 def _pull(
-    units: Units, activity: Activity, slot: int, vectors: np.ndarray, row: int, rate: np.float32
+    units: Units, activity: Activity, slot: int, vectors: np.ndarray, row: int, rate: np.float32, sample: bool
 ) -> None:
+    """Move a unit towards a sample, or else towards a unit that fired."""
+    if sample and activity.averaging:
+        units.masses[slot] += rate
+        rate /= units.masses[slot]
     place = row * vectors.shape[1]
-    _pull_row(units.keys, slot, vectors, place, rate)
-    _pull_row(units.rest, slot, vectors, place + units.keys.shape[1], rate)
+    features = units.keys
+    if units.rest.shape[1]:
+        _pull_row(units.keys, slot, vectors, place, rate)
+        features, place = units.rest, place + units.keys.shape[1]
+    if sample and len(activity.boosts):
+        for column in range(0, features.shape[1], LANES):
+            own = slot * features.shape[1] + column
+            rates = lesser(splat(rate) * load(activity.boosts, column), splat(1.0))
+            store(
+                features,
+                own,
+                load(features, own) + rates * gap(load(vectors, place + column), load(features, own)),
+            )
+    else:
+        _pull_row(features, slot, vectors, place, rate)
     if activity.spherical:
         _normalise(units, slot)
-
-
-@inlined
-def _sample_rate(units: Units, activity: Activity, slot: int, rate: np.float32) -> np.float32:
-    if not activity.averaging:
-        return rate
-    units.masses[slot] += rate
-    return rate / units.masses[slot]
 
 
 @inlined
@@ -209,10 +221,7 @@ def apply(units: Units, activity: Activity, records: Records, row: int) -> None:
         if head.kind == SHARE
         else CASCADE_RATE
     )
-    rate = activity.rates[span, column]
-    if head.kind != FIRE:
-        rate = _sample_rate(units, activity, slot, rate)
-    _pull(units, activity, slot, records.vectors, row, rate)
+    _pull(units, activity, slot, records.vectors, row, activity.rates[span, column], head.kind != FIRE)
     if head.kind != SHARE:
         _drive(units, activity, slot, activity.rates[span, DRIVE])
     if head.kind == FIRE:
@@ -227,7 +236,7 @@ def apply(units: Units, activity: Activity, records: Records, row: int) -> None:
             neighbour = units.near[slot, link]
             own = neighbour - units.first_slot
             if 0 <= own < len(units.keys):
-                _pull(units, activity, own, records.vectors, row, _sample_rate(units, activity, own, rate))
+                _pull(units, activity, own, records.vectors, row, rate, True)
                 updates += 1
             elif neighbour >= 0:
                 posted = _post(units, activity, SHARE, neighbour)

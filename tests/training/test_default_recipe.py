@@ -186,3 +186,41 @@ def test_what_cannot_be_trained_on_is_named(cells, value, settings, cause):
     rows[cells] = value
     with pytest.raises(InputError, match=cause):
         fit(rows, 3, **settings)
+
+
+@pytest.mark.parametrize("missing", [0.6, 0.9])
+def test_a_sketch_is_not_trusted_with_mostly_missing_rows(missing):
+    rows = low_rank(4000)
+    holed = np.where(np.random.default_rng(0).random(rows.shape) < missing, np.nan, rows)
+    usual, plain = (fit(holed, shape=(12, 12), without=parts)[0] for parts in ([], ["sketch"]))
+    assert quantization_error(usual, rows) < 1.02 * quantization_error(plain, rows)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize("value", [1e20, 9.97e36, -3.4e38])
+def test_a_fill_value_is_named(value, ranks):
+    rows = ROWS.copy()
+    rows[100, 4] = value
+    with pytest.raises(InputError, match=r"column 4 .* holds -?[\d.]+e\+\d\d, which dwarfs"):
+        fit(rows, ranks)
+
+
+def test_routing_survives_tiles_that_hold_an_outlier():
+    rows = ROWS.copy()
+    rows[100:150, 0] = 999_999
+    errors = [fit(rows, shape=(24, 24), seed=seed)[1].history["search_error"][-1] for seed in range(16)]
+    assert max(errors) < 0.2
+
+
+def test_a_rarely_present_feature_is_learnt():
+    rows = blobs(20_000)[0]
+    rows = np.column_stack([rows, np.where(np.arange(len(rows)) % 100, np.nan, 0.1 * rows[:, 0] + 5)])
+    weights, _ = fit(rows, shape=(20, 20))
+    assert np.polyfit(weights[:, 0], weights[:, -1], 1)[0] == pytest.approx(0.1, rel=0.2)
+
+
+def test_a_light_share_of_streamed_rows_is_not_read_for_ever(monkeypatch):
+    monkeypatch.setattr(share, "_HELD_BYTES", 0)
+    monkeypatch.setattr(share, "_WINDOW_BYTES", 20_000)
+    weights, _ = fit(ROWS, 2, sample_weight=np.where(np.arange(len(ROWS)) == 9, 1e12, 1), shape=(3, 3))
+    assert quantization_error(weights, ROWS[9:10]) < 1e-3

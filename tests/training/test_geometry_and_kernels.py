@@ -120,6 +120,7 @@ def test_the_directory_leads_to_the_best_scoring_tiles(shape):
     records.vectors[::3, 5] = np.nan
     route(directory.current(), np.array([0.7, 2, 2], np.float32), records)
     for sample, stops, count in zip(records.vectors, records.stops, records.heads["progress"], strict=True):
-        scores = np.sqrt(np.nansum((means - sample) ** 2, axis=1)) - 0.33 * radii
-        assert stops[0] == scores.argmin()
-        assert set(stops[:count]) == set(np.flatnonzero(scores <= scores.min() + 0.7 * radii[stops[0]]))
+        distances = np.sqrt(np.nansum((means - sample) ** 2, axis=1))
+        scores = distances - 0.33 * radii
+        assert stops[0] == distances.argmin()
+        assert set(stops[:count]) == set(np.flatnonzero(scores <= scores[stops[0]] + 0.7 * radii[stops[0]]))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import h5py
@@ -85,3 +86,30 @@ def test_a_checkpoint_of_format_1_resumes(mpirun, tmp_path):
     with h5py.File(tmp_path / "map.h5") as file:
         assert file["history/samples"][...].sum() == 3000
         assert quantization_error(file["weights"][...].reshape(-1, 2), rows) < 0.06
+
+
+def test_a_named_option_that_the_start_contradicts_is_refused(mpirun):
+    mpirun(None, "afm-mpi", "train", "--map", "4x4", "--lattice", "hexagonal", "-o", "start.h5")
+    result = mpirun(None, "afm-mpi", "train", "--start", "start.h5", "--lattice", "square", status=2)
+    assert "lattice is square" in result.stderr
+
+
+@pytest.mark.parametrize("options", ["", "metric='cosine'", "preset='paper'"])
+def test_the_warm_up_loads_every_kernel_that_training_needs(mpirun, options):
+    script = f"""
+import numpy as np
+from numba.core import event
+from afm_mpi.data.source import from_memory
+from afm_mpi.runtime.links import Chords
+from afm_mpi.runtime.memory import simulate
+from afm_mpi.settings import Settings
+from afm_mpi.training import train, warm_up
+random = np.random.default_rng(0)
+source = from_memory(random.random((2000, 5), "f") @ random.random((5, 300), "f"))
+settings = Settings(shape=(24, 24), samples=5000, {options})
+simulate(lambda node: warm_up(node, source, settings), 2, Chords)
+with event.install_recorder("numba:compiler_lock") as loads:
+    simulate(lambda node: train(node, source, settings), 2, Chords)
+print(len(loads.buffer))
+"""
+    assert mpirun(None, sys.executable, "-c", script).stdout == "0\n"
