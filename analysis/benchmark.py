@@ -117,7 +117,7 @@ def _every_peer(results: Path) -> None:
     for name, _, runs in _cases(peers[peers.cores == 1]):
         cells = {
             run.peer: f"({run.estimated_seconds:.0f})" if np.isnan(run.seconds) else f"{run.seconds:.3g}"
-            for run in runs.itertuples()
+            for run in runs.dropna(subset=["seconds", "estimated_seconds"], how="all").itertuples()
         }
         rows.append([name, runs.epochs.iloc[0], *(cells.get(peer, "") for peer in names)])
     print_table("Seconds of each peer on one core (estimates in brackets)", ["Map", "Epochs", *names], rows)

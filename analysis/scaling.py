@@ -29,92 +29,77 @@ def _from_results(folder: Path) -> pd.DataFrame:
     return pd.concat([maps, networks])
 
 
-def _series(runs: pd.DataFrame, keys: list[str]) -> list[pd.DataFrame]:
-    """The groups that span the most rank counts, real and simulated; repeats give their median."""
-    chosen = []
-    for _, same in runs.groupby(runs.kind == "simulated"):
-        groups = [group for _, group in same.groupby(["family", *keys]) if group.ranks.nunique() > 1]
-        groups.sort(key=lambda group: (group.ranks.nunique(), group.ranks.max(), group.extent.max()))
-        chosen += groups[-2:] if keys == ["extent"] else groups[-1:]
+def _lines(runs: pd.DataFrame, key: str, name: str, most: int) -> list[pd.DataFrame]:
+    """Of the real and of the simulated runs, the groups of one ``key`` that span the most rank counts.
+
+    A line has a row for each rank count, with the median of repeats. Efficiency is work a second and rank,
+    against the line's fewest ranks.
+    """
     summary = dict.fromkeys(("rate", "extent", "share", "messages", "bytes"), "median") | {"kind": "first"}
-    return [group.groupby("ranks", as_index=False).agg(summary) for group in chosen]
+    lines = []
+    for _, same in runs.groupby(runs.kind == "simulated"):
+        groups = [group for _, group in same.groupby(["family", key]) if group.ranks.nunique() > 1]
+        groups.sort(key=lambda group: (group.ranks.nunique(), group.ranks.max(), group.extent.max()))
+        for group in groups[-most:]:
+            line = group.groupby("ranks", as_index=False).agg(summary)
+            efficiency = line.rate / line.ranks / (line.rate[0] / line.ranks[0])
+            title = name.format(**line.iloc[0])
+            lines.append(line.assign(title=title, efficiency=efficiency, speed_up=efficiency * line.ranks))
+    return lines
 
 
-def _draw_line(axes: Axes, series: pd.DataFrame, values: pd.Series, colour: str) -> None:
-    """Each point, and the line that leads to it, in the style of its kind."""
-    ranks, heights = series.ranks.to_numpy(), values.to_numpy()
-    for place, kind in enumerate(series.kind):
-        span = slice(max(place - 1, 0), place + 1)
-        axes.plot(ranks[span], heights[span], color=colour, markevery=[-1], **KINDS[kind])
+def _draw(axes: Axes, lines: list[pd.DataFrame], column: str) -> list[Line2D]:
+    """Draw each point, and the segment that leads to it, in the style of its kind; return the legend."""
+    colours = dict(zip(dict.fromkeys(line.title.iloc[0] for line in lines), COLOURS, strict=False))
+    for line in lines:
+        for place, (title, kind) in enumerate(zip(line.title, line.kind, strict=True)):
+            segment = line.iloc[max(place - 1, 0) : place + 1]
+            axes.plot(segment.ranks, segment[column], color=colours[title], markevery=[-1], **KINDS[kind])
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set_xlabel("ranks")
-
-
-def _legend(axes: Axes, drawn: list[pd.DataFrame], names: list[str]) -> None:
-    handles = [Line2D([], [], color=colour, label=name) for name, colour in zip(names, COLOURS, strict=False)]
-    kinds = [kind for kind in KINDS if any((series.kind == kind).any() for series in drawn)]
-    handles += [Line2D([], [], color="black", label=kind, **KINDS[kind]) for kind in kinds]
-    axes.legend(handles=[*handles, *axes.get_legend_handles_labels()[0]], fontsize=7)
-
-
-def _efficiency(series: pd.DataFrame) -> pd.Series:
-    """Work a second and rank, against the series' fewest ranks."""
-    each = series.rate / series.ranks
-    return each / each.iloc[0]
+    kinds = [kind for kind in KINDS if any((line.kind == kind).any() for line in lines)]
+    return [
+        *(Line2D([], [], color=colour, label=title) for title, colour in colours.items()),
+        *(Line2D([], [], color="black", label=kind, **KINDS[kind]) for kind in kinds),
+    ]
 
 
 def _speed(runs: pd.DataFrame, program: str, figures: Path) -> None:
     shared, item = _WORDS[program]
-    strong, weak = _series(runs, ["extent"]), _series(runs, ["share_class"])
+    strong = _lines(runs, "extent", f"{{extent:,.0f}} {shared}", 2)
+    weak = _lines(runs, "share_class", f"{{share:,.0f}} {shared} a rank", 1)
     if not strong and not weak:
-        click.echo(
-            f"no two {program} runs have one size, or one size a rank, on different rank counts", err=True
-        )
+        click.echo(f"{program}-mpi: no runs on different rank counts have one size, or one a rank", err=True)
         return
-    sizes = [f"{series.extent.iloc[0]:,.0f} {shared}" for series in strong]
-    shares = [f"{series.share.iloc[0]:,.0f} {shared} a rank" for series in weak]
+    points = pd.concat(strong + weak)
     with figure(figures / f"{program}-scaling.png", bool(strong) + bool(weak)) as panels:
-        for series, colour in zip(strong, COLOURS, strict=False):
-            _draw_line(panels[0], series, _efficiency(series) * series.ranks, colour)
         if strong:
-            ends = [
-                min(series.ranks.min() for series in strong),
-                max(series.ranks.max() for series in strong),
-            ]
-            panels[0].plot(ends, ends, label="ideal", **IDEAL)
+            ends = pd.concat(strong).ranks.agg(["min", "max"])
+            ideal = panels[0].plot(ends, ends, label="ideal", **IDEAL)
+            panels[0].legend(handles=_draw(panels[0], strong, "speed_up") + ideal, fontsize=7)
             panels[0].set_yscale("log", base=2)
             panels[0].yaxis.set_major_formatter("{x:g}")
             panels[0].set(title="strong scaling", ylabel="speed-up")
-            _legend(panels[0], strong, sizes)
-        for series, colour in zip(weak, COLOURS, strict=False):
-            _draw_line(panels[-1], series, _efficiency(series), colour)
         if weak:
-            panels[-1].axhline(1, label="ideal", **IDEAL)
-            panels[-1].set(
-                title="weak scaling", ylabel=f"{item}s a second and rank, relative", ylim=(0, None)
-            )
-            _legend(panels[-1], weak, shares)
+            ideal = [panels[-1].axhline(1, label="ideal", **IDEAL)]
+            panels[-1].legend(handles=_draw(panels[-1], weak, "efficiency") + ideal, fontsize=7)
+            panels[-1].set(title="weak scaling", ylabel="efficiency", ylim=(0, None))
     with figure(figures / f"{program}-traffic.png", 2) as panels:
-        drawn = [series[series.ranks > 1] for series in strong or weak]
         for axes, measure in zip(panels, ("messages", "bytes"), strict=True):
-            for series, colour in zip(drawn, COLOURS, strict=False):
-                _draw_line(axes, series, series[measure], colour)
+            legend = _draw(axes, [line[line.ranks > 1] for line in strong or weak], measure)
             axes.set(yscale="log", ylabel=f"{measure} a {item}")
-        _legend(panels[0], drawn, sizes or shares)
-    rows = [
-        [
-            name,
-            run.ranks,
-            run.kind,
-            f"{run.rate:,.0f}",
-            f"{efficiency:.0%}",
-            f"{run.messages:.2g}",
-            f"{run.bytes:.3g}",
-        ]
-        for name, series in zip(sizes + shares, strong + weak, strict=True)
-        for run, efficiency in zip(series.itertuples(), _efficiency(series), strict=True)
-    ]
+        panels[0].legend(handles=legend, fontsize=7)
+    forms = {
+        "title": "",
+        "ranks": "",
+        "kind": "",
+        "rate": ",.0f",
+        "efficiency": ".0%",
+        "messages": ".2g",
+        "bytes": ".3g",
+    }
+    rows = [[format(point[key], form) for key, form in forms.items()] for _, point in points.iterrows()]
     header = [f"{item.title()}s a second", "Efficiency", f"Messages a {item}", f"Bytes a {item}"]
     print_table(f"Strong and weak scaling of {program}-mpi", ["Size", "Ranks", "Kind", *header], rows)
 

@@ -140,11 +140,10 @@ def _whitened(downloads: Downloads) -> Split:
 
 @dataclass(frozen=True)
 class Entry:
-    """How to make a set, the side of the map that it is tried on, and why it is tried."""
+    """How to make a set, and the side of the map that it is tried on."""
 
     make: Callable[[Downloads], Split]
     side: int
-    trait: str
 
 
 def _table(table: str, label: str, training_rows: int | None = None) -> Callable[[Downloads], Split]:
@@ -156,21 +155,21 @@ def _bundled(load: Callable[..., tuple[np.ndarray, np.ndarray]]) -> Callable[[Do
 
 
 CATALOGUE = {
-    "fashion": Entry(functools.partial(_images, "fashion"), 34, "the paper's"),
-    "mnist": Entry(functools.partial(_images, "mnist"), 34, "the paper's"),
-    "letter": Entry(_table("LetterRecognition", "lettr", 15_000), 34, "the paper's"),
-    "satimage": Entry(_table("Satellite", "classes", 4_435), 34, "the paper's"),
-    "shuttle": Entry(_table("Shuttle", "Class", 43_500), 34, "heavy tails, rare clusters"),
-    "dna": Entry(_table("DNA", "Class", 2_000), 16, "binary, flat spectrum"),
-    "digits": Entry(_bundled(datasets.load_digits), 14, "small images"),
-    "vehicle": Entry(_table("Vehicle", "Class"), 12, "one dominant axis"),
-    "pima": Entry(_table("PimaIndiansDiabetes", "diabetes"), 11, "heavy tails, many zeros"),
-    "cancer": Entry(_bundled(datasets.load_breast_cancer), 10, "skewed, unequal scales"),
-    "ionosphere": Entry(_table("Ionosphere", "Class"), 9, "few rows, outliers"),
-    "sonar": Entry(_table("Sonar", "Class"), 8, "few rows, many features"),
-    "glass": Entry(_table("Glass", "Type"), 8, "few rows, rare clusters"),
-    "iris": Entry(_bundled(datasets.load_iris), 7, "very few rows"),
-    "patches": Entry(functools.partial(_patches, 14, 14, 60_000), 34, "image-sized, steep spectrum"),
-    "whitened": Entry(_whitened, 34, "image-sized, flat spectrum"),
-    "large": Entry(_large, 34, "very many rows"),
+    "fashion": Entry(functools.partial(_images, "fashion"), 34),
+    "mnist": Entry(functools.partial(_images, "mnist"), 34),
+    "letter": Entry(_table("LetterRecognition", "lettr", 15_000), 34),
+    "satimage": Entry(_table("Satellite", "classes", 4_435), 34),
+    "shuttle": Entry(_table("Shuttle", "Class", 43_500), 34),
+    "dna": Entry(_table("DNA", "Class", 2_000), 16),
+    "digits": Entry(_bundled(datasets.load_digits), 14),
+    "vehicle": Entry(_table("Vehicle", "Class"), 12),
+    "pima": Entry(_table("PimaIndiansDiabetes", "diabetes"), 11),
+    "cancer": Entry(_bundled(datasets.load_breast_cancer), 10),
+    "ionosphere": Entry(_table("Ionosphere", "Class"), 9),
+    "sonar": Entry(_table("Sonar", "Class"), 8),
+    "glass": Entry(_table("Glass", "Type"), 8),
+    "iris": Entry(_bundled(datasets.load_iris), 7),
+    "patches": Entry(functools.partial(_patches, 14, 14, 60_000), 34),
+    "whitened": Entry(_whitened, 34),
+    "large": Entry(_large, 34),
 }

@@ -34,12 +34,12 @@ _CLOSE = 1.15  # a peer that is estimated within this factor of the fastest may 
 
 
 def _estimate(work: Callable[[np.ndarray], Any], samples: np.ndarray) -> float:
-    """The seconds that ``work`` would take on all samples, from enough of them to time."""
+    """The seconds that ``work`` would take on all samples, from enough of them to outweigh its fixed cost."""
     work(samples[:8])
-    rows = min(64, len(samples))
-    while (seconds := seconds_of(work, samples[:rows])) < 0.25 and rows < len(samples):
+    fixed, rows = seconds_of(work, samples[:8]), min(64, len(samples))
+    while (seconds := seconds_of(work, samples[:rows])) < max(0.25, 3 * fixed) and rows < len(samples):
         rows = min(4 * rows, len(samples))
-    return seconds * len(samples) / rows
+    return fixed + (seconds - fixed) * len(samples) / rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,15 +125,24 @@ class Contest:
         with self._peers_on(1):
             return {
                 peer: _estimate(partial(train_peer, peer, schedule=Schedule(side, 1), seed=0), samples)
-                for peer in self.peers
+                for peer in self._entrants(dataset, side)
             }
 
-    def _worth_running(self, peer: str, estimates: dict[str, float], repeats: int = 1) -> bool:
-        return estimates[peer] * repeats <= max(self.patience, _CLOSE * min(estimates.values()) * repeats)
+    def _entrants(self, dataset: str, side: int) -> Sequence[str]:
+        """On a large map, only the peers within 3× of the fastest on the usual one: the rest take hours."""
+        if side < 128:
+            return self.peers
+        usual = self._epoch_seconds(dataset, CATALOGUE[dataset].side)
+        return [peer for peer, seconds in usual.items() if seconds <= 3 * min(usual.values())]
+
+    def _worth_running(self, peer: str, estimates: dict[str, float], epochs: int) -> bool:
+        return estimates[peer] <= max(self.patience / epochs, _CLOSE * min(estimates.values()))
 
     def _measure_peer(self, peer: str, dataset: str, side: int, cores: int, epochs: int) -> dict[str, Any]:
         estimates = self._epoch_seconds(dataset, side)
         known = {"standard": epochs == self._epochs(dataset, side)}
+        if peer not in estimates:
+            return known
         if not self._worth_running(peer, estimates, epochs):
             return {**known, "estimated_seconds": estimates[peer] * epochs / cores}
         samples, times = self.data.load(dataset, "train"), list[float]()
@@ -188,13 +197,13 @@ class Contest:
         self.study.run("floor", measure, size=self.study.pick(tiny=64, quick=2048, full=2048))
 
     def _measure_predict(self, dataset: str, side: int) -> dict[str, Any]:
-        samples = self.data.load(dataset, "test")
+        samples, entrants = self.data.load(dataset, "test"), self._entrants(dataset, side)
         with self._peers_on(1):
             training = self.data.load(dataset, "train")
             AFM(shape=(34, 34), random_state=0).fit(training[:500]).predict(samples[:500])
             som = AFM(shape=(side, side), random_state=0).fit(training)
             ours = [seconds_of(som.predict, samples) for _ in range(3)]
-            predictors = {peer: PEERS[peer].predictor(np.array(som.weights_)) for peer in self.peers}
+            predictors = {peer: PEERS[peer].predictor(np.array(som.weights_)) for peer in entrants}
             estimates = {peer: _estimate(predict, samples) for peer, predict in predictors.items()}
             times = {
                 peer: min(seconds_of(predict, samples) for _ in range(1 if estimates[peer] > 1 else 3))

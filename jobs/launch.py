@@ -73,7 +73,7 @@ def timing_kind(ranks: int) -> str:
 
 
 def run_module(module: str, arguments: Sequence[object], ranks: int = 1, launcher: str = "") -> float:
-    """Run one of this checkout's modules in fresh processes, from any folder; return the seconds it took."""
+    """Run one of this checkout's modules in fresh processes of one thread; return the seconds it took."""
     search = [str(Path(__file__).resolve().parent.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
-    environment = {"PYTHONPATH": os.pathsep.join(search)}
+    environment = {**ONE_THREAD, "PYTHONPATH": os.pathsep.join(search)}
     return run_timed([sys.executable, "-m", module, *arguments], ranks, launcher, environment)[1]

@@ -24,6 +24,7 @@ def measure_loading(
         architecture = Architecture(_DEPTH, parse_gates("all"), False)
         warm_up(architecture, _EXAMPLES)
         task = GeneratedTask(_EXAMPLES, width, _DEPTH, seed=0)
+        task.read(0, 1)  # planting has a kernel too
         parts = simulate(lambda node: solve(node, task, architecture), ranks, Chain, network)
         traffic = zip(*(astuple(part.traffic) for part in parts), strict=True)
         return {**dict(zip(TRAFFIC, traffic, strict=True)), "seconds": parts[0].seconds, "kind": "simulated"}
