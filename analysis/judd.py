@@ -76,9 +76,12 @@ def rounds_figure(runs: pd.DataFrame, figures: Path) -> None:
                     same.groupby("width").max_rounds.max(), linestyle=":", markerfacecolor="white", **style
                 )
             axes.set(xscale="log", xlabel="width n", ylabel="rounds a processor", title=title)
-            axes.set(**{"yscale": "log"} if task == "all-NOR" else {"ylim": (0, None)})
+            if task == "all-NOR":
+                axes.set_yscale("log")
+            else:
+                axes.set_ylim(0, 1.3 * axes.get_ylim()[1])  # room for the legend
             axes.plot([], color="black", linestyle=":", label="maximum")
-            axes.legend()
+            axes.legend(loc="upper left", ncols=2)
     widths = sorted(set(runs.width))
     rows = []
     for (task, size), same in runs.groupby(["task", "examples"]):

@@ -87,8 +87,6 @@ def rounds(study: Study) -> None:
         ("all-NOR", 256),
     ]
     for (task, size), (width, seeds) in itertools.product(cases, seeds_by_width.items()):
-        if width > 10_000 and size != 16:
-            continue
         for seed in range(1 if task == "all-NOR" else seeds):
             study.run("rounds", measure_rounds, task=task, examples=size, width=width, seed=seed)
 
