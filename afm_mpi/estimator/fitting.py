@@ -46,7 +46,7 @@ def fit_map(prepare: Callable[[], Job], comm: Any) -> Map:
 
 async def _fit(node: Node, source: Source, settings: Settings, start: Map | None) -> Map:
     # Loading the kernels beforehand keeps it out of `train_seconds`.
-    kernels = (settings.preset, settings.scale, source.dtype)
+    kernels = (settings.preset, settings.metric, source.dtype)
     if node.size > 1 or kernels not in _warm:
         await warm_up(node, source, settings)
         _warm.add(kernels)

@@ -79,7 +79,7 @@ async def warm_up(node: Node, source: Source, settings: Settings) -> None:
             preset=settings.preset,
             seed=0,
             samples=40,
-            scale=settings.scale,
+            scale="standard",
             metric=settings.metric,
         )
         simulate(
