@@ -48,7 +48,7 @@ def show_cascades_over_training(runs: pd.DataFrame, figures: Path) -> None:
             parts = (curves[:, 5:15], curves[:, 45:55], curves[:, 85:95])
             rows.append([side**2, *(spread(pd.Series(part.mean(axis=1)), 4) for part in parts)])
         axes.set(
-            xlabel="share of training done", ylabel="largest 0.1% of cascades, firings / N", yscale="log"
+            xlabel="share of training done", ylabel="largest 0.1% of cascades, firings / N", ylim=(0, None)
         )
         axes.legend(title="N", loc="upper left", bbox_to_anchor=(1, 1))
     print_table(
@@ -56,18 +56,17 @@ def show_cascades_over_training(runs: pd.DataFrame, figures: Path) -> None:
     )
 
 
-def show_sandpile(ours: pd.Series, plain: pd.Series, figures: Path) -> None:
+def show_sandpile(runs: pd.DataFrame, plain: pd.Series, figures: Path) -> None:
     """Cascade sizes at p = 1 beside a plain sandpile's, without the first tenth, which fills the map."""
-    edges, units = ours.cascade_edges, ours.side**2
-    filled = slice(len(ours.cascade_counts) // 10, None)
-    series = {
-        "afm-mpi at p = 1": (ours.cascade_counts[filled].sum(axis=0), "o"),
-        "plain sandpile": (np.histogram(plain.avalanches, edges)[0], "+"),
-    }
-    means = ours.firings[filled].sum() / ours.samples[filled].sum(), plain.avalanches.mean()
+    edges, units = max(runs.cascade_edges, key=len), plain.side**2
+    series = {"plain sandpile": (np.histogram(plain.avalanches, edges)[0], edges, plain.avalanches.mean())}
+    for run in runs.itertuples():
+        filled = slice(len(run.samples) // 10, None)
+        mean = run.firings[filled].sum() / run.samples[filled].sum()
+        series[f"afm-mpi, {run.dataset}"] = run.cascade_counts[filled].sum(axis=0), run.cascade_edges, mean
     rows = []
     with figure(figures / "afm-sandpile.png") as (axes,):
-        for (name, (counts, marker)), mean in zip(series.items(), means, strict=True):
+        for (name, (counts, edges, mean)), marker in zip(series.items(), "o+x", strict=False):
             sizes, probabilities = density(counts, edges)
             axes.loglog(sizes, probabilities, marker, label=name)
             rows.append(

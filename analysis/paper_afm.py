@@ -104,6 +104,8 @@ def _cascade_settings(runs: pd.DataFrame, figures: Path) -> None:
 def _against_units(axes: Axes, runs: pd.DataFrame, name: str, label: str | None = None) -> None:
     plot_spread(axes, runs, "units", name, label=label)
     axes.set(xscale="log", xlabel="units N")
+    ticks = [side**2 for side in (10, 20, 40, 80) if runs.units.min() <= side**2 <= runs.units.max()]
+    axes.set_xticks(ticks, map(str, ticks))
 
 
 def _sizes(runs: pd.DataFrame, figures: Path) -> None:
@@ -118,7 +120,7 @@ def _sizes(runs: pd.DataFrame, figures: Path) -> None:
 def _cost(runs: pd.DataFrame, figures: Path) -> None:
     seconds = runs.groupby("units").seconds.mean()
     with figure(figures / "afm-cost.png") as (axes,):
-        _against_units(axes, runs, "seconds", "measured")
+        _against_units(axes, runs, "seconds", "afm-mpi")
         axes.plot(
             seconds.index, seconds.iloc[-1] * (seconds.index / seconds.index[-1]) ** 2, label="N²", **IDEAL
         )
@@ -165,7 +167,7 @@ def main(results: Path, figures: Path) -> None:
             show(runs, figures)
     ours, plain = _read(results, "afm-sandpile"), read_runs(results, "plain-sandpile")
     if not ours.empty and not plain.empty:
-        show_sandpile(ours.iloc[0], plain.iloc[0], figures)
+        show_sandpile(ours, plain.iloc[0], figures)
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ class Contest:
     def smoothness(self, cases: list[Case]) -> None:
         """Ours on the batch SOM's budget of 600 samples a unit, from the closest fit to the smoothest map."""
         values = self.study.pick(
-            tiny=(0.0, 1.0), quick=(0.0, 0.3, 1.0), full=(0.0, 0.15, 0.3, 0.45, 0.6, 0.8, 1.0)
+            tiny=(0.0, 1.0), quick=(0.0, 0.3, 1.0), full=(0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.9, 1.0)
         )
         for (dataset, side), value in itertools.product(cases, values):
             measure = partial(self._measure_ours, seeds=[0], cores=1, samples=600 * side**2)

@@ -13,7 +13,7 @@ from jobs.classification import classify
 from jobs.datasets import PAPER_SETS, Datasets, data_option
 from jobs.judge import judge
 from jobs.results import Study, parts_argument, study_options
-from jobs.trials import Trial, simulate_trial
+from jobs.trials import Trial, run_trials, simulate_trial
 
 _PAPER = ("--preset", "paper")
 
@@ -119,8 +119,17 @@ def sandpile(study: Study, data: Datasets) -> None:
     """Cascade sizes at p = 1 (c_d = 0 and a vast c_m), beside a plain sandpile's."""
     side = study.pick(tiny=8, quick=34, full=64)
     grains = 100 * side * side
-    measure = partial(_measure, data, cascade_size=1e24, cascade_decay=0.0, samples=grains)
-    study.run("afm-sandpile", measure, dataset="letter", side=side, seed=0)
+    settings: dict[str, Any] = {"cascade_size": 1e24, "cascade_decay": 0.0, "samples": grains}
+
+    def evenly(side: int, seed: int, dataset: str) -> dict[str, Any]:
+        # If all samples are alike, a search that does not explore stays at its random first unit.
+        with study.scratch() as folder:
+            np.save(folder / "alike.npy", np.zeros((100, 2), np.float32))
+            trial = Trial(Settings(preset="paper", shape=(side, side), seed=seed, exploration=0, **settings))
+            return run_trials(study, folder / "alike.npy", [trial])[0].record
+
+    study.run("afm-sandpile", evenly, dataset="even winners", side=side, seed=0)
+    study.run("afm-sandpile", partial(_measure, data, **settings), dataset="letter", side=side, seed=0)
     study.run("plain-sandpile", topple, side=side, grains=grains, seed=0)
 
 
