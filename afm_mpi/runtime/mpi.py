@@ -36,7 +36,9 @@ _PULSE, _FAREWELL = np.zeros(1, np.uint8), np.zeros(2, np.uint8)  # shorter than
 _SPIN, _LONGEST_SLEEP = 3e-4, 0.02  # seconds
 
 
-def run_mpi(program: Program[Result], comm: Any, links: type[Links], silence: float = SILENCE_SECONDS) -> Result:
+def run_mpi(
+    program: Program[Result], comm: Any, links: type[Links], silence: float = SILENCE_SECONDS
+) -> Result:
     """Run rank logic on every rank of an mpi4py communicator.
 
     A `Failure` is raised on all ranks alike. Any other exception aborts the job, since the

@@ -22,7 +22,7 @@ class Feed:
     def __init__(self, share: Share, frame: Frame, mass: float, position: tuple[int, int] = (0, 0)) -> None:
         self.share = share
         self.frame = frame
-        self._row_mass = mass / max(1, np.count_nonzero(share.block_owners == share.rank) * share.block_rows)
+        self._row_mass = mass / max(1, int((share.block_owners == share.rank).sum()) * share.block_rows)
         self._number, self._drawn = position
         self._window: Window | None = None
         self._order: np.ndarray | None = None

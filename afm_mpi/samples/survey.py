@@ -128,7 +128,8 @@ async def _find_range(node: Node, share: Share) -> tuple[np.ndarray, np.ndarray,
     def widest(first: list[Any], second: list[Any]) -> list[Any]:
         return [np.minimum(first[0], second[0]), np.maximum(first[1], second[1]), first[2] or second[2]]
 
-    return tuple(await combine(node, [low.astype(np.float64), high.astype(np.float64), gaps], widest))
+    found: list[Any] = await combine(node, [low.astype(np.float64), high.astype(np.float64), gaps], widest)
+    return found[0], found[1], found[2]
 
 
 def _refuse_infinity(source: Source) -> None:
