@@ -49,6 +49,11 @@ class Feed:
             if self._drawn >= len(self._order):
                 self._number, self._drawn, self._order = self._number + 1, 0, None
 
+    def prepare(self) -> None:
+        """Read and sketch the first window now, while the other ranks do, rather than when they wait for it."""
+        if self.share.windows:
+            self._open()
+
     def _open(self) -> None:
         if self._window is None or self.share.windows > 1:
             self._window = self._keys = None

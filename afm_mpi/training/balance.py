@@ -12,8 +12,8 @@ from afm_mpi.runtime.together import collect
 LEAST_CELLS_LEFT = 1 << 21  # a rank; with less work to come, even asking costs more than it can save
 
 _LEAST_SECONDS = 0.15  # of work; over less, noise outweighs speed
-_LEAST_GAIN = 1.12
-_LEAST_SAVING = 0.25  # seconds; about what it costs to move
+_LEAST_GAIN = 1.03
+_LEAST_SAVING = 0.15  # seconds; about what it costs to move
 _LEAST_SPEED = 1 / 16  # of the mean, so that a rank that recovers can show it
 
 

@@ -67,6 +67,7 @@ class Run:
                 node, self.feed, fraction, "sketch" not in plan.settings.without
             )
             self._feed_from(self.feed.share, self.feed.position)
+            self.feed.prepare()
         frame = self.frame
 
         def whole(first: int, last: int) -> np.ndarray:
