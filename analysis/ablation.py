@@ -43,6 +43,8 @@ def main(results: Path, figures: Path) -> None:
             axes.axvline(unchanged, **IDEAL)
             axes.set_yticks(range(len(_PARTS)), [f"without {part}" for part in _PARTS])
             axes.set(xlabel=label, ylim=(len(_PARTS) - 0.5, -0.5))
+        panels[0].set_xscale("log", base=2)
+        panels[0].xaxis.set_major_formatter("{x:g}")
         legend_above(panels[0])
     print_table("Ablation", ["Map", "Without", *_COLUMNS.values()], rows)
 

@@ -39,6 +39,8 @@ def _lines(runs: pd.DataFrame, key: str, name: str, most: int) -> list[pd.DataFr
     lines = []
     for _, same in runs.groupby(runs.kind == "simulated"):
         groups = [group for _, group in same.groupby(["family", key]) if group.ranks.nunique() > 1]
+        fewest = min((group.ranks.min() for group in groups), default=0)
+        groups = [group for group in groups if group.ranks.min() == fewest]  # so that all have one baseline
         groups.sort(key=lambda group: (group.ranks.nunique(), group.ranks.max(), group.extent.max()))
         for group in groups[-most:]:
             line = group.groupby("ranks", as_index=False).agg(summary)
@@ -83,7 +85,9 @@ def _speed(runs: pd.DataFrame, program: str, figures: Path) -> None:
             panels[0].set(title="strong scaling", ylabel="speed-up")
         if weak:
             ideal = [panels[-1].axhline(1, label="ideal", **IDEAL)]
-            panels[-1].legend(handles=_draw(panels[-1], weak, "efficiency") + ideal, fontsize=7)
+            panels[-1].legend(
+                handles=_draw(panels[-1], weak, "efficiency") + ideal, fontsize=7, loc="lower left"
+            )
             panels[-1].set(title="weak scaling", ylabel="efficiency", ylim=(0, None))
     with figure(figures / f"{program}-traffic.png", 2) as panels:
         for axes, measure in zip(panels, ("messages", "bytes"), strict=True):

@@ -64,7 +64,7 @@ def _unhindered(runs: pd.DataFrame) -> None:
                 run.rank_waiting_seconds.sum() / (run.rank_waiting_seconds + run.rank_busy_seconds).sum()
             )
             work = run.rank_busy_seconds.sum() / alone.rank_busy_seconds.sum()
-            check = _shown(_ratio(run, _find(runs, run), "seconds"), "{:.2f}")
+            check = _shown(_ratio(run, _find(runs, run, kind="measured"), "seconds"), "{:.2f}")
             times = [f"{run.seconds:.3g}", f"{gain / run.ranks:.0%}", f"{work:.2f}×", f"{waiting:.0%}", check]
             simulated.append([name, run.ranks, *times, *quality])
     quality = ["F", "Q", "Q against one rank"]

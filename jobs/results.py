@@ -7,6 +7,7 @@ the hardware and versions as attributes.
 """
 
 import functools
+import gc
 import hashlib
 import json
 import platform
@@ -87,6 +88,9 @@ class Study:
         path = self.folder / self.size / name / f"{_key(parameters)}.h5"
         if not mine or (path.exists() and not self.again):
             return
+        # A sweep over all the driver's libraries would be charged to whichever rank happened to be running.
+        gc.collect()
+        gc.freeze()
         started = time.perf_counter()
         results = measure(**parameters)
         _write(path, {**results, **parameters})
