@@ -15,7 +15,7 @@ from afm_mpi.search.directory import summarise_tiles
 from afm_mpi.training.audit import Audit, calibrate, judge, pool
 from afm_mpi.training.flow import Flow
 from afm_mpi.training.history import History
-from afm_mpi.training.plan import Plan, Stage
+from afm_mpi.training.plan import UNROUTED_UNITS, Plan, Stage
 from afm_mpi.training.recipe import RARE
 from afm_mpi.units.adaptation import STATE, Activity
 from afm_mpi.units.records import Records
@@ -74,9 +74,9 @@ class StageRun:
             found=np.full(_MOST_PROBES, -1),
             tally=history.tally,
         )
-        self._flow = Flow(
-            node, strip.units, search, activity, len(masses), settings.lag, settings.reproducible
-        )
+        # A tiny map changes much with each batch, and would follow the share of whichever rank is last.
+        lag = settings.lag if stage.level.lattice.units > UNROUTED_UNITS else min(settings.lag, 1)
+        self._flow = Flow(node, strip.units, search, activity, len(masses), lag, settings.reproducible)
 
     async def train(self, progress: Callable[[int], None]) -> None:
         """Let the stage's samples flow, until all are spent and every cascade has ended."""
