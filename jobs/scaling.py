@@ -27,6 +27,7 @@ _MODES: dict[str, dict[str, Any]] = {
     "reproducible": {"reproducible": True},
     "lock-step": {"reproducible": True, "lag": 0},
 }
+_REPEATS = 3  # of short runs on real ranks; the median is kept
 _JUDGED_ROWS = 2000  # an exhaustive search of a million units is slow
 
 
@@ -62,7 +63,9 @@ class Scaling:
             outcome = simulate_trial(path, Trial(settings, CLUSTER), ranks)
         else:
             hindrance = Network(latency=latency, slowdown={1: slowdown}) if latency or slowdown > 1 else None
-            (outcome,) = run_trials(self.study, path, [Trial(settings, hindrance)], ranks)
+            repeats = _REPEATS if side <= self.side(512) and slowdown == 1 else 1
+            outcomes = run_trials(self.study, path, [Trial(settings, hindrance)] * repeats, ranks)
+            outcome = sorted(outcomes, key=lambda outcome: outcome.record["seconds"])[repeats // 2]
         kind = "simulated" if simulated else timing_kind(ranks)
         quality = judge(outcome.weights, self.data.load(dataset, "test")[:_JUDGED_ROWS])
         return {**outcome.record, **quality, "kind": kind, "features": outcome.weights.shape[2]}

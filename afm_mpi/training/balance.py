@@ -13,6 +13,7 @@ LEAST_CELLS_LEFT = 1 << 21  # a rank; with less work to come, even asking costs 
 
 _LEAST_SECONDS = 0.15  # of work; over less, noise outweighs speed
 _LEAST_GAIN = 1.03
+_CLEAR_GAIN = 1.15  # a smaller one may be half noise, so ranks go only half the way
 _LEAST_SAVING = 0.15  # seconds; about what it costs to move
 _LEAST_SPEED = 1 / 16  # of the mean, so that a rank that recovers can show it
 
@@ -36,6 +37,8 @@ class Balance:
         gain = busy_times.max() * speeds.sum()
         if gain < _LEAST_GAIN or latest.max() * stages_left * (1 - 1 / gain) < _LEAST_SAVING:
             return False
+        if gain < _CLEAR_GAIN:
+            speeds = np.sqrt(speeds * self.fractions)
         speeds = np.maximum(speeds, _LEAST_SPEED * speeds.mean())
         self.fractions = speeds / speeds.sum()
         return True

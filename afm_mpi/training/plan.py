@@ -88,7 +88,7 @@ class Plan:
         """The stage that begins at a sample, for `crew` ranks and vectors of some widths."""
         units, length, width = level.lattice.units, level.stop - level.start, sum(widths)
         last = level is self.levels[-1]
-        # Stages take about a second, so that a request to stop is soon met.
+        # Stages take a second or two, so that a request to stop is soon met.
         if self.paper:
             batch = min(max(1, units // 4), 256)  # a batch explores the weights of one moment
             checks, least_steps = 10, 1
@@ -108,7 +108,7 @@ class Plan:
                 if last
                 else 12
             )
-            stages = length * (width + 256) // (crew << 28)
+            stages = length * (width + 256) // (crew << 29)
         stages = checks * max(1, round(stages / checks))
         number = ((start - level.start + 1) * stages - 1) // length + 1
         stop = level.start + number * length // stages
