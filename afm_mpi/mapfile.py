@@ -9,7 +9,7 @@ Invariants
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -112,12 +112,6 @@ def open_map(path: str | Path) -> Iterator[Map]:
         with _damage_reported(path):
             som = _read(file)
         yield som
-
-
-def load_map(path: str | Path) -> Map:
-    """Read a whole map file."""
-    with open_map(path) as som:
-        return replace(som, weights=som.weights[...])
 
 
 def save_map(som: Map, path: str | Path) -> None:
@@ -260,7 +254,7 @@ def _read(file: h5py.File) -> Map:
         parts["distance_quantiles"] = _array(file, "distance_quantiles", "f")
     settings = {name: value for name, value in json.loads(file.attrs["settings"]).items() if name in RULES}
     try:
-        parts["settings"] = Settings.from_dict(settings)
+        parts["settings"] = Settings(**settings)
     except InputError as error:
         raise ValueError(error) from error
     return Map(

@@ -4,7 +4,6 @@ line, the estimator and the map file."""
 import dataclasses
 import math
 import numbers
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -143,10 +142,6 @@ class Settings:
         return {
             name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()
         }
-
-    @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> "Settings":
-        return cls(**values)
 
 
 RULES: dict[str, Rule] = {field.name: field.metadata["rule"] for field in dataclasses.fields(Settings)}

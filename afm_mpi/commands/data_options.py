@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 from afm_mpi.data.columns import Columns
-
-Command = Callable[..., Any]
+from afm_mpi.runtime.options import Command
 
 
 def _known_encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | None:

@@ -18,7 +18,7 @@ from afm_mpi.runtime.options import job_options, overwrite_option
 def impute(**options: Any) -> None:
     """Write the data with its missing values filled in from the map.
 
-    The id, the features, the label and the weight are written; ignored columns are not.
+    The id, the features, the label and, with --weight, the weight are written; ignored columns are not.
     """
     from afm_mpi.inference.predictions import imputed_table
 

@@ -45,6 +45,8 @@ def train(
     """Train a map on DATA: files, or FILE.h5:/dataset. Without DATA, on the bundled Letter set."""
     from afm_mpi.commands.train_job import Order, plan_only, train_to_file
 
+    if dry_run and resume:
+        raise click.UsageError("--dry-run plans a new run: give its data and options, without --resume")
     order = Order(data, columns, start, given(settings))
     if dry_run:
         results, text = run(lambda node: plan_only(node, order))

@@ -65,7 +65,7 @@ async def train_to_file(
         if output.finished:
             with open_map(output.path) as som:
                 say(node, f"{output.path} is already finished.")
-                return _summary(node, som, output.path)
+                return _summary(som, output.path)
         checkpoints = Checkpoints(output, checkpoint_every, time_limit)
         saved = await checkpoints.restore()
         if saved is not None:
@@ -87,7 +87,7 @@ async def train_to_file(
                 trained = await train(node, source, plan.settings, start, saved, offer, progress)
             som = await finish_to_file(node, trained, source, output.draft)
         await output.publish()
-    results, text = _summary(node, som, output.path)
+    results, text = _summary(som, output.path)
     return results | {"checkpoints": checkpoints.count, "checkpoint_seconds": checkpoints.seconds}, text
 
 
@@ -155,13 +155,13 @@ def _intention(plan: Plan, ranks: int) -> str:
     )
 
 
-def _summary(node: Node, som: Map, path: Path) -> Outcome:
+def _summary(som: Map, path: Path) -> Outcome:
     errors = som.history.get("search_error", np.empty(0))
     results = {
         "output": str(path),
         "map": f"{som.lattice.rows}x{som.lattice.columns}",
         "seed": str(som.settings.seed),
-        "ranks": node.size,
+        "ranks": len(som.history.get("rank_units", ())),
         "samples": som.trained_samples,
         "train_seconds": som.train_seconds,
         "search_error": float(errors[-1]) if len(errors) else None,

@@ -163,9 +163,7 @@ async def _read_role(role: str, files: list[DataFile], request: Request, source:
 def _with_role(source: Source, role: str, parts: list[Part]) -> Source:
     stored: list[Rows] = [part.roles[role] for part in parts]
     if role == "id":
-        name = source.other_columns.get("id", "id")
-        nameless = name.isdigit() or name.startswith("Unnamed: ")
-        return replace(source, id_name="id" if nameless else name, id_texts=Stacked(stored))
+        return replace(source, id_texts=Stacked(stored))
     if role == "weight":
         return replace(source, weight_values=Stacked(stored))
     classes = sorted_classes(name for part in parts for name in part.label_names)

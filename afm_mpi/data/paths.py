@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afm_mpi.runtime.errors import InputError
+from afm_mpi.runtime.workspace import SUFFIX
 
 EXAMPLES = {f"example:letter-{split}": f"letter/{split}.csv" for split in ("train", "test")}
 DEFAULT_EXAMPLE, EXAMPLE_LABEL = "example:letter-train", "letter"
@@ -52,6 +53,7 @@ def _paths(pattern: str) -> list[str]:
         paths = [entry.path for entry in os.scandir(pattern) if not entry.name.startswith(("_", "."))]
     else:
         paths = [pattern] if os.path.exists(pattern) else glob.glob(pattern)
+    paths = [path for path in paths if not path.endswith(SUFFIX)]  # our own output, in the making
     for path in paths:
         if not os.path.isfile(path):
             raise InputError(f"{path} is a folder, a pipe or a device; give regular files")

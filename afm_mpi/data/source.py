@@ -27,7 +27,6 @@ class Source:
     sparse: bool = False
     classes: tuple[str, ...] | None = None
     label_codes: Rows | None = None
-    id_name: str | None = None
     id_texts: Rows | None = None
     weight_values: Rows | None = None
     other_columns: dict[str, Any] = field(default_factory=dict)
@@ -72,9 +71,8 @@ class Source:
         return _plain(self.label_codes[start:stop], np.int32)
 
     def ids(self, start: int, stop: int) -> list[str]:
-        """Return the samples' ids, or their row numbers if there is no id column."""
-        if self.id_texts is None:
-            return [str(row) for row in range(self.rows)[start:stop]]
+        """Return the samples' ids; there must be an id column."""
+        assert self.id_texts is not None
         return list(self.id_texts[start:stop])
 
     def sample_weights(self, start: int, stop: int) -> np.ndarray:

@@ -137,7 +137,7 @@ class MapEstimator(Configured):
         """Return a fitted estimator from a map file, whoever wrote it, or from a Somoclu codebook."""
         som = read_start(path)
         asked = {name: value for name, value in som.estimator.get("settings", {}).items() if name in RULES}
-        estimator = cls(**parameters_of(Settings.from_dict(asked) if asked else som.settings))
+        estimator = cls(**parameters_of(Settings(**asked) if asked else som.settings))
         estimator._adopt(som)
         return estimator
 
@@ -209,7 +209,7 @@ class MapEstimator(Configured):
 
 
 def _draft_of(path: str | Path, overwrite: bool) -> AbstractContextManager[Path]:
-    if not overwrite and os.path.exists(path):  # `write_output` would name the command's option
+    if not overwrite and Path(path).expanduser().exists():  # `write_output` would name the command's option
         raise InputError(f"{path} exists: pass overwrite=True to replace it")
     return write_output(path, overwrite)
 

@@ -16,7 +16,8 @@ from afm_mpi.runtime.errors import InputError
 
 def open_start(path: str | Path) -> AbstractContextManager[Map]:
     """Open one of our maps, whose weights stay on disk, or a Somoclu codebook, which has only weights."""
-    if Path(path).suffix.lower() == ".h5" or h5py.is_hdf5(path):
+    path = Path(path).expanduser()
+    if path.suffix.lower() == ".h5" or h5py.is_hdf5(path):
         return open_map(path)
     return nullcontext(_read_codebook(path))
 

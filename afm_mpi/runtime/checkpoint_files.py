@@ -69,10 +69,6 @@ class Checkpoint:
         """How many ranks saved it."""
         return len(self.spans)
 
-    def length(self, name: str) -> int:
-        """Return the length of the first axis of a split array."""
-        return max(spans[name][1] for spans in self.spans if name in spans)
-
     def read(self, name: str, start: int, stop: int) -> np.ndarray:
         """Read rows `start` to `stop` of a split array, whichever ranks saved them."""
         holders = {rank: spans[name] for rank, spans in enumerate(self.spans) if name in spans}

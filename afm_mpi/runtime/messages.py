@@ -2,7 +2,7 @@
 
 A message is a dataclass whose fields hold JSON values and arrays, nested freely (tuples arrive as
 lists, keys as text). It travels as a head, followed by its large arrays, which are never copied
-here. Nothing is pickled.
+here.
 """
 
 import dataclasses

@@ -10,6 +10,7 @@ Invariants
 
 import inspect
 import operator
+import secrets
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -51,6 +52,11 @@ async def from_root(node: Node, value: Any) -> Any:
     for child in reversed(node.links.children):
         node.send(child, Falling(value))
     return value
+
+
+async def agree_on_seed(node: Node, seed: int | None) -> int:
+    """The user's seed, or one that rank 0 draws."""
+    return await from_root(node, secrets.randbits(31)) if seed is None else seed
 
 
 async def to_root(node: Node, value: Value, operation: Callable[[Value, Value], Value]) -> Value:

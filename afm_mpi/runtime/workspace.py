@@ -20,12 +20,21 @@ import shutil
 import sys
 import time
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from afm_mpi.runtime.errors import InputError
 
 SUFFIX = ".partial"
+
+
+def refuse_same_file(output: Path | None, inputs: Iterable[str | Path]) -> None:
+    """Refuse an output that is one of the input files, even with ``--overwrite``."""
+    if output is None or not (target := output.expanduser()).exists():
+        return
+    if any(file.exists() and target.samefile(file) for file in (Path(name).expanduser() for name in inputs)):
+        raise InputError(f"the output {output} is also an input, which would be lost; choose another output")
 
 
 def make_durable(path: Path) -> None:

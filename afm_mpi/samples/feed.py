@@ -50,7 +50,7 @@ class Feed:
                 self._number, self._drawn, self._order = self._number + 1, 0, None
 
     def prepare(self) -> None:
-        """Read and sketch the first window now, while the other ranks do, rather than when they wait for it."""
+        """Read and sketch the first window now, as the other ranks do, and not while they wait."""
         if self.share.windows:
             self._open()
 

@@ -5,7 +5,6 @@ shape and the number of ranks that take part, never from when checkpoints are du
 """
 
 import math
-import secrets
 from collections.abc import Container
 from dataclasses import dataclass, replace
 
@@ -18,7 +17,7 @@ from afm_mpi.runtime.capacity import require_memory
 from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.simd import padded
-from afm_mpi.runtime.together import from_root
+from afm_mpi.runtime.together import agree_on_seed
 from afm_mpi.samples.share import held_bytes
 from afm_mpi.settings import Settings
 from afm_mpi.training import paper, recipe
@@ -181,8 +180,7 @@ async def resolve(
         side = min(max(2, round(math.sqrt(5 * math.sqrt(source.rows)))), _LARGEST_DEFAULT_SIDE)
         side = max(side, math.ceil(math.sqrt(settings.clusters or 1)))
         values["shape"] = (side + (side % 2 if settings.toroidal else 0),) * 2
-    if settings.seed is None:
-        values["seed"] = await from_root(node, secrets.randbits(31))
+    values["seed"] = await agree_on_seed(node, settings.seed)
     if settings.labelling is None:
         values["labelling"] = "nearest" if settings.preset == "paper" else "vote"
     return Plan(replace(settings, **values), source, continued=start is not None)  # type: ignore[arg-type]

@@ -61,9 +61,8 @@ def lifted(strip: Strip, frame: Frame) -> Strip:
 
 async def moved(node: Node, strip: Strip, partition: Partition) -> Strip:
     """This rank's strip of another partition of the same lattice."""
-    pieces = await _fetch(
-        node, strip, [[partition.units_of(rank)] for rank in range(partition.owners)], keep=True
-    )
+    others = {rank: [partition.units_of(rank)] for rank in range(partition.owners) if rank != node.rank}
+    pieces = await _fetch(node, strip, partition, others)
     new = Strip(partition, node.rank, *strip.widths, strip.reach)
     kept = _overlap(strip.owned, new.owned)
     for start, stop in chunks(kept, sum(strip.widths)):
@@ -87,7 +86,11 @@ async def doubled(node: Node, strip: Strip, partition: Partition, reach: float) 
         pieces = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
         return [range(piece[0] * coarse.columns, (piece[-1] + 1) * coarse.columns) for piece in pieces]
 
-    pieces = await _fetch(node, strip, [runs(rows_for(rank)) for rank in range(partition.owners)])
+    mine = np.arange(strip.owned.start // coarse.columns, -(-strip.owned.stop // coarse.columns))
+    served = np.append(0, np.cumsum(np.isin(upper, mine) | np.isin(lower, mine)))  # fine rows, from the top
+    cuts = partition.unit_cuts
+    takers = np.flatnonzero(served[-(-cuts[1:] // fine.columns)] > served[cuts[:-1] // fine.columns])
+    pieces = await _fetch(node, strip, partition, {rank: runs(rows_for(rank)) for rank in takers.tolist()})
     held = rows_for(node.rank)
     table = np.concatenate([vectors for _, vectors, _ in pieces]) if pieces else np.empty(0)
 
@@ -125,15 +128,17 @@ def _overlap(first: range, second: range) -> range:
     return range(max(first.start, second.start), min(first.stop, second.stop))
 
 
-async def _fetch(node: Node, strip: Strip, wanted: list[list[range]], keep: bool = False) -> list[list]:
-    """Give each rank the ranges that it wants, as [start, vectors, counters]; with `keep`, not its own."""
+async def _fetch(
+    node: Node, strip: Strip, partition: Partition, wanted: dict[int, list[range]]
+) -> list[list]:
+    """Give owners in a new partition the ranges that they want, as [start, vectors, counters] in order."""
     loads = [
         (rank, [part.start, strip.read(part.start, part.stop), strip.counters(part.start, part.stop)])
-        for rank, ranges in enumerate(wanted)
+        for rank, ranges in wanted.items()
         for units in ranges
-        if (part := _overlap(units, strip.owned)) and not (keep and rank == node.rank)
+        if (part := _overlap(units, strip.owned))
     ]
-    alone = len(wanted) == strip.partition.owners == 1
+    alone = partition.owners == strip.partition.owners == 1
     return [content for _, content in loads] if alone else await exchange(node, loads)
 
 

@@ -57,8 +57,9 @@ def generate(
 
     async def program(node: Any) -> dict[str, Any]:
         from afm_mpi.runtime.output import claim_output
+        from afm_mpi.runtime.together import agree_on_seed
         from loading_mpi.tasks.files import write_task
-        from loading_mpi.tasks.generated import GeneratedTask, agree_on_seed, plantable
+        from loading_mpi.tasks.generated import GeneratedTask, plantable
 
         hidden = None if kind == "random" else plantable(allowed)
         task = GeneratedTask(size, width, depth, await agree_on_seed(node, seed), hidden, flips)

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from afm_mpi.runtime.command import report, run
-from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.options import job_options, overwrite_option
+from afm_mpi.runtime.workspace import refuse_same_file
 from loading_mpi.commands.options import FILE, NO_SOLUTION, output_option
 
 
@@ -23,8 +23,7 @@ def path(context: click.Context, source: Path, target: Path | None, overwrite: b
     MATRICES is an HDF5 or .npz file with `matrices` (n − 1, K, K), in which [i, j, k] is 1 if node j
     of part i may come before node k of part i + 1.
     """
-    if target and target.exists() and target.samefile(source):
-        raise InputError(f"{target} is the input itself; choose another output")
+    refuse_same_file(target, [source])
 
     async def program(node: Any) -> dict[str, Any]:
         from afm_mpi.runtime.output import claim_output

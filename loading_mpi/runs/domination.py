@@ -12,11 +12,10 @@ from afm_mpi.runtime.hdf5 import create_file
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.output import claim_output
 from afm_mpi.runtime.progress import Progress
-from afm_mpi.runtime.together import root_first
+from afm_mpi.runtime.together import agree_on_seed, root_first
 from loading_mpi.domination import Experiment, estimate
 from loading_mpi.gates import SETS
 from loading_mpi.runs.resuming import inherit, recall
-from loading_mpi.tasks.generated import agree_on_seed
 from loading_mpi.trials import run_trials
 
 KIND = "domination"

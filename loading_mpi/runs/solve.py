@@ -12,7 +12,8 @@ from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.output import Output, claim_output
 from afm_mpi.runtime.progress import Progress
-from afm_mpi.runtime.together import combine, root_first, total
+from afm_mpi.runtime.together import agree_on_seed, combine, root_first, total
+from afm_mpi.runtime.workspace import refuse_same_file
 from loading_mpi import netfile
 from loading_mpi.architecture import Architecture
 from loading_mpi.gates import describe_gates, parse_gates
@@ -20,7 +21,7 @@ from loading_mpi.network import count_errors
 from loading_mpi.runs.resuming import inherit, recall
 from loading_mpi.solver import Part, memory_needed, solve, warm_up
 from loading_mpi.tasks.files import open_task
-from loading_mpi.tasks.generated import GeneratedTask, agree_on_seed, plantable
+from loading_mpi.tasks.generated import GeneratedTask, plantable
 from loading_mpi.tasks.task import Task
 
 _SETTINGS = ("gates", "min_errors", "rounds")
@@ -73,8 +74,7 @@ class Request:
 
 async def solve_to_file(node: Node, request: Request) -> dict[str, Any]:
     """Do what was asked, and return the results to print."""
-    if request.task and request.target and request.target.exists() and request.target.samefile(request.task):
-        raise InputError(f"{request.target} is the task itself; choose another output")
+    refuse_same_file(request.target, [request.task] if request.task else [])
     if request.dry_run:
         with request.open() as task:
             needed = _check_memory(node, request, task)

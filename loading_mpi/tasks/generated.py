@@ -1,24 +1,16 @@
 """Tasks made from a seed. Any range can be made on its own, and is the same on any number of ranks."""
 
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from afm_mpi.runtime.node import Node
-from afm_mpi.runtime.together import from_root
 from loading_mpi.gates import USING_BOTH, GateSet
 from loading_mpi.network import run_layers
 from loading_mpi.tasks.task import Slab, Task, check_depth
 
 _STIMULI, _RESPONSES, _NOISE, _GATES = range(4)  # streams of random numbers; each layer has its own
 _BLOCK_BITS = 1 << 18
-
-
-async def agree_on_seed(node: Node, seed: int | None) -> int:
-    """The user's seed, or one that rank 0 draws."""
-    return await from_root(node, secrets.randbits(31) if seed is None else seed)
 
 
 def plantable(gates: GateSet) -> GateSet:

@@ -39,7 +39,7 @@ def read(*paths, ranks=1, expected=None, scratch=None, **options):
                 values=np.vstack([source.read(0, rows // 2), source.read(rows // 2, rows)]),
                 names=source.feature_names,
                 labels=source.classes and [(*source.classes, None)[code] for code in source.labels(0, rows)],
-                ids=source.id_name and source.ids(0, rows),
+                ids=None if source.id_texts is None else source.ids(0, rows),
                 weights=source.sample_weights(0, rows).tolist(),
             )
 

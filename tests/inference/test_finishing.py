@@ -6,10 +6,10 @@ import pytest
 from plain_inference import bare, described, sheet, with_gaps
 
 from afm_mpi.data.source import from_memory
+from afm_mpi.exchange.start import read_start
 from afm_mpi.inference import labelling, plain, search, umatrix
 from afm_mpi.inference.finish import finish_in_memory, finish_to_file
 from afm_mpi.inference.tally import Tally
-from afm_mpi.mapfile import load_map
 from afm_mpi.runtime.links import Chords
 from afm_mpi.runtime.memory import Network, run_alone, simulate
 from afm_mpi.space import Space
@@ -147,7 +147,7 @@ def test_any_rank_count_writes_the_same_map(monkeypatch, tmp_path, rule, ranks, 
         return await finish_in_memory(node, trained, source)
 
     in_memory = simulate(program, ranks, Chords, Network(jitter=1e-3, rendezvous=True))
-    for som in [load_map(tmp_path / "map.h5"), *in_memory]:
+    for som in [read_start(tmp_path / "map.h5"), *in_memory]:
         for name in ("weights", "hits", "labels", "umatrix", "clusters", "distance_quantiles"):
             np.testing.assert_array_equal(getattr(som, name), getattr(expected, name), name)
         assert som.trained_samples == 7 and som.history["samples"].tolist() == [0, 1, 2]

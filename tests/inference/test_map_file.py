@@ -10,8 +10,9 @@ import pytest
 from plain_inference import bare, described, sheet
 
 from afm_mpi.data.source import from_memory
+from afm_mpi.exchange.start import read_start
 from afm_mpi.inference import plain
-from afm_mpi.mapfile import FORMAT_VERSION, load_map, open_map, save_map
+from afm_mpi.mapfile import FORMAT_VERSION, open_map, save_map
 from afm_mpi.runtime.errors import InputError
 from afm_mpi.runtime.hdf5 import create_file
 from afm_mpi.space import Space
@@ -47,12 +48,12 @@ def contents(som):
 
 
 def test_everything_comes_back(som, path):
-    np.testing.assert_equal(contents(load_map(path)), contents(som))
+    np.testing.assert_equal(contents(read_start(path)), contents(som))
 
 
 def test_lattice_and_weights_are_enough(path):
     save_map(bare([[[1, 2]]]), path)
-    np.testing.assert_equal(contents(load_map(path)), contents(bare([[[1, 2]]])))
+    np.testing.assert_equal(contents(read_start(path)), contents(bare([[[1, 2]]])))
 
 
 def test_any_range_of_units_can_be_read(som, path):
@@ -76,7 +77,7 @@ def test_the_manuals_examples_run(som, path, monkeypatch):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_every_released_format_opens(version):
-    som = load_map(ROOT / f"tests/fixtures/map-v{version}.h5")
+    som = read_start(ROOT / f"tests/fixtures/map-v{version}.h5")
     units, distances = plain.best_units(som, from_memory([[1.0, 2.5]]))
     assert (units[0], distances[0], som.feature_names) == (5, 0.25, ("down", "across"))
     assert som.classes[som.labels[1, 2]] == "low" and som.hits.sum() == 6 and som.settings.seed == 7
@@ -86,14 +87,14 @@ def test_foreign_files_are_named(path):
     with create_file(path, "map", FORMAT_VERSION + 1):
         pass
     with pytest.raises(InputError, match="newer"):
-        load_map(path)
+        read_start(path)
     with h5py.File(path, "w") as file:
         file["weights"] = np.ones((2, 2, 2))
     with pytest.raises(InputError, match="not a map file"):
-        load_map(path)
+        read_start(path)
     path.write_text("1,2\n")
     with pytest.raises(InputError, match="not an HDF5 file"):
-        load_map(path)
+        read_start(path)
 
 
 @pytest.mark.parametrize(
@@ -116,13 +117,13 @@ def test_parts_that_do_not_fit_are_refused(path, name, values):
         if values is not None:
             file[name] = values
     with pytest.raises(InputError, match=r"map\.h5 is damaged"):
-        load_map(path)
+        read_start(path)
 
 
 def test_a_cut_file_is_refused(path):
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match="damaged"):
-        load_map(path)
+        read_start(path)
 
 
 def test_a_flipped_bit_is_refused_or_changes_nothing(som, path):
@@ -130,7 +131,7 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(som, path):
     for place in range(0, len(whole), 61):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
         try:
-            found = load_map(path)
+            found = read_start(path)
         except InputError:
             refused += 1
         else:

@@ -148,7 +148,7 @@ def test_refusals(command):
     command("solve a.h5 -o net.h5")
     causes = {
         "solve a.h5 -o net.h5": "exists",
-        "solve a.h5 -o a.h5 --overwrite": "the task itself",
+        "solve a.h5 -o a.h5 --overwrite": "also an input",
         "solve b.h5 -o net.h5 --resume": "another task",
         "solve net.h5": "no array named stimuli",
         "solve --depth 5": "the depth is 5",

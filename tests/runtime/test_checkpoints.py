@@ -58,7 +58,7 @@ async def save_table(node):
 def assert_holds_table(folder, ranks):
     assert find_damage(folder) == ""
     saved = load_checkpoint(folder)
-    assert (saved.ranks, saved.length("table"), saved.identity) == (ranks, 5, {"shape": [5, 1]})
+    assert (saved.ranks, saved.identity) == (ranks, {"shape": [5, 1]})
     np.testing.assert_equal(
         saved.common, {"level": 2, "rate": 0.1, "seed": 2**63, "history": {"errors": [TABLE[0], TABLE[:0]]}}
     )

@@ -66,6 +66,7 @@ def test_real_ranks_match_one_rank_and_can_be_reproduced(mpirun, tmp_path, prese
         (["nowhere.csv"], "nowhere.csv"),
         (["--map", "0x4"], "positive integers"),
         (["--map", "big"], "ROWSxCOLUMNS"),
+        (["--dry-run", "--resume"], "without --resume"),
         (["--smoothness", "nan"], "finite"),
         (["--cascade-decay", "5"], "preset 'paper'"),
         (["--preset", "paper", "--cascade-threshold", "1"], "never end"),
@@ -113,3 +114,9 @@ with event.install_recorder("numba:compiler_lock") as loads:
 print(len(loads.buffer))
 """
     assert mpirun(None, sys.executable, "-c", script).stdout == "0\n"
+
+
+def test_a_folder_of_shards_can_take_the_output(mpirun, tmp_path):
+    for name, rows in ("a", ROWS[:700]), ("b", ROWS[700:]):
+        np.save(tmp_path / f"{name}.npy", rows)
+    assert "1,500 rows" in mpirun(None, "afm-mpi", "train", ".", "--map", "3x3").stderr
