@@ -86,7 +86,10 @@ def _speed(runs: pd.DataFrame, program: str, figures: Path) -> None:
         if weak:
             ideal = [panels[-1].axhline(1, label="ideal", **IDEAL)]
             panels[-1].legend(
-                handles=_draw(panels[-1], weak, "efficiency") + ideal, fontsize=7, loc="lower left"
+                handles=_draw(panels[-1], weak, "efficiency") + ideal,
+                fontsize=7,
+                loc="center right",
+                bbox_to_anchor=(1, 0.72),
             )
             panels[-1].set(title="weak scaling", ylabel="efficiency", ylim=(0, None))
     with figure(figures / f"{program}-traffic.png", 2) as panels:

@@ -117,8 +117,8 @@ class Scaling:
             self.train(round(self.side(128) * math.sqrt(ranks)), ranks, simulated=True)
 
     def simulated_thousand(self) -> None:
-        """1,024 simulated ranks on a million units."""
-        self.train(self.side(1024), self.study.pick(tiny=8, quick=64, full=1024), simulated=True)
+        """1,024 simulated ranks. On a million units their directories and batches would take over 23 GB."""
+        self.train(self.side(512), self.study.pick(tiny=8, quick=64, full=1024), simulated=True)
 
     def loading(self) -> None:
         """Strong and weak scaling of loading-mpi, on real and simulated ranks."""

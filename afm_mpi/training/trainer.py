@@ -72,7 +72,8 @@ async def warm_up(node: Node, source: Source, settings: Settings) -> None:
     """Compile the kernels that a run needs on rank 0, and load them on the others, by training a tiny map."""
 
     def rehearse() -> None:
-        rows = np.random.default_rng(0).random((512, 2)) @ np.ones((2, 128))
+        random = np.random.default_rng(0)
+        rows = random.random((512, 8)) @ random.standard_normal((8, 128))
         rows[0, 0] = 0 if settings.metric == "cosine" else np.nan
         tiny = Settings(
             shape=(20, 20),
