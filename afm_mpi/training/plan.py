@@ -89,7 +89,8 @@ class Plan:
         last = level is self.levels[-1]
         # Stages take a second or two, so that a request to stop is soon met.
         if self.paper:
-            batch = min(max(1, units // 4), 256)  # a batch explores the weights of one moment
+            # A batch explores the weights of one moment, and late firings smooth the map: keep both small.
+            batch = max(1, min(units // 4, 256) // min(crew, 8))
             checks, least_steps = 10, 1
             stages = length * units * (width + 256) // (crew << 36)
         else:
