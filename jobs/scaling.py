@@ -117,7 +117,7 @@ class Scaling:
             self.train(round(self.side(128) * math.sqrt(ranks)), ranks, simulated=True)
 
     def simulated_thousand(self) -> None:
-        """1,024 simulated ranks. On a million units their directories and batches would take over 23 GB."""
+        """1,024 simulated ranks, which take long. On a million units they would also need over 23 GB."""
         self.train(self.side(512), self.study.pick(tiny=8, quick=64, full=1024), simulated=True)
 
     def loading(self) -> None:
