@@ -3,6 +3,7 @@
 Run as a module, this is the program that the launcher starts on each rank.
 """
 
+import gc
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,6 +63,7 @@ def simulate_trial(samples: Path, trial: Trial, ranks: int) -> Outcome:
     source = from_memory(np.load(samples))
     with threadpool_limits(1):
         simulate(lambda node: warm_up(node, source, trial.settings), min(ranks, 2), Chords)
+        gc.freeze()
         strips = simulate(lambda node: train(node, source, trial.settings), ranks, Chords, trial.network)
     return _join(strips)
 
@@ -78,6 +80,7 @@ def _join(strips: Sequence[Trained]) -> Outcome:
 async def _train_each(samples: Path, trials: Sequence[Trial], node: Node) -> list[Trained]:
     source = from_memory(np.load(samples))
     await warm_up(node, source, trials[0].settings)
+    gc.freeze()  # as the command does
     strips = []
     for trial in trials:
         program = partial(train, source=source, settings=trial.settings)

@@ -1,5 +1,6 @@
 """What ``afm-mpi train`` does on each rank: from files, through checkpoints, to a map file and a summary."""
 
+import gc
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass, replace
@@ -83,6 +84,7 @@ async def train_to_file(
             plan.require_memory(node.size)
             say(node, f"Training {_intention(plan, node.size)}, into {output.path}")
             await warm_up(node, source, plan.settings)
+            gc.freeze()  # or looking over numba's many objects would stall a rank, and its links, for 40 ms
             with Progress(node, "training", "samples") as progress:
                 trained = await train(node, source, plan.settings, start, saved, offer, progress)
             som = await finish_to_file(node, trained, source, output.draft)

@@ -39,6 +39,11 @@ def inlined(function: Callable[..., Any]) -> Any:
     return _compile(function, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
+def expanded(function: Callable[..., Any]) -> Any:
+    """A step that is pasted into kernels before they are typed, so that it can return a view of a record."""
+    return _compile(function, inline="always")
+
+
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     config: Any = numba.config
     usual = config.CACHE_LOCATOR_CLASSES
@@ -79,6 +84,10 @@ class _Stamped:
 
     def get_source_stamp(self) -> str:
         return _stamp(self._module_name)
+
+    def get_disambiguator(self) -> str:
+        # numba unpickles an index before it checks the stamp, and an old one may name classes that are gone.
+        return f"{super().get_disambiguator()}-{self.get_source_stamp()[:12]}"  # type: ignore[misc]
 
 
 class _InChosenFolder(_Stamped, caching.UserProvidedCacheLocator):

@@ -120,6 +120,23 @@ lane_minimum = _across(_lesser)
 
 
 @intrinsic
+def array_at(typing: Any, address: Any, length: Any, dtype: Any) -> Any:
+    """A view of the elements at an address. Unlike `numba.carray`, lean kernels can use it."""
+    kind = types.Array(dtype.dtype, 1, "C")
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element, view = context.get_data_type(kind.dtype), context.make_array(kind)(context, builder)
+        size = context.get_constant(types.intp, context.get_abi_sizeof(element))
+        data = builder.inttoptr(values[0], view.data.type)
+        context.populate_array(
+            view, data=data, shape=[values[1]], strides=[size], itemsize=size, meminfo=None
+        )
+        return view._getvalue()
+
+    return kind(types.intp, types.intp, dtype), build
+
+
+@intrinsic
 def load(typing: Any, array: Any, place: Any) -> Any:
     """The 16 elements that start at a place."""
 

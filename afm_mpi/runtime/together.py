@@ -14,6 +14,8 @@ import secrets
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from afm_mpi.runtime.messages import message
 from afm_mpi.runtime.node import Node
 
@@ -81,6 +83,11 @@ async def total(node: Node, value: Value) -> Value:
 async def collect(node: Node, value: Value) -> list[Value]:
     """All ranks' values, in rank order."""
     return await total(node, [value])
+
+
+async def join(node: Node, rows: np.ndarray) -> np.ndarray:
+    """All ranks' arrays, end to end in rank order."""
+    return await combine(node, rows, lambda first, second: np.concatenate([first, second]))
 
 
 async def on_root(node: Node, function: Callable[[], Any]) -> Any:

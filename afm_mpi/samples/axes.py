@@ -42,7 +42,7 @@ async def find_axes(node: Node, feed: Feed, fraction: float, sketch: bool) -> tu
     frame, source = feed.frame, feed.share.source
     rows = min(max(_LEAST_PROBE_ROWS, round(_PROBE_ROWS * fraction)), max(16, _PROBE_CELLS // frame.width))
     probe = aligned(rows if fraction else 0, frame.width)
-    feed.fill(probe)
+    feed.fill(probe, frame.width)
     gapped = probe.copy() if frame.gaps else probe
     if frame.gaps:
         fill_gaps(probe, source.features)

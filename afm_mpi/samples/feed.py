@@ -33,8 +33,8 @@ class Feed:
         """The number of the window, and how many of its draws are used."""
         return self._number, self._drawn
 
-    def fill(self, vectors: np.ndarray) -> None:
-        """Write the next samples into `vectors`, whose width tells whether they are whole or sketches."""
+    def fill(self, vectors: np.ndarray, width: int) -> None:
+        """Write the next samples into the first `width` columns, which tell if they are whole or sketches."""
         while len(vectors):
             if self._order is None:
                 self._open()
@@ -42,8 +42,9 @@ class Feed:
             chosen = self._order[self._drawn : self._drawn + len(vectors)]
             if self._keys is not None:
                 _copy_rows(self._keys, chosen, vectors)
-            if self._keys is None or vectors.shape[1] > self._keys.shape[1]:
-                self.frame.place(self._window.values, self._window.places[chosen], vectors)
+            if self._keys is None or width > self._keys.shape[1]:
+                rows = self._window.places[chosen]
+                self.frame.place(self._window.values, rows, vectors, width - self.frame.width)
             vectors = vectors[len(chosen) :]
             self._drawn += len(chosen)
             if self._drawn >= len(self._order):

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from afm_mpi.runtime.kernels import lean_kernel
-from afm_mpi.runtime.simd import aligned, padded, prefetch
+from afm_mpi.runtime.simd import LANES, aligned, padded, prefetch
 from afm_mpi.space import Space
 
 _PROJECTED_CELLS = 1 << 17  # at a time, so that they stay in the cache
@@ -49,11 +49,9 @@ class Frame:
         """Of key and rest, for vectors that are whole or else only a sketch."""
         return (self.width, 0) if self.axes is None else (self.axes.shape[1], self.width if whole else 0)
 
-    def place(self, values: np.ndarray, rows: np.ndarray, vectors: np.ndarray) -> None:
-        """Write the coordinates of some rows into the last columns of `vectors`."""
-        _place(
-            values, rows, self.centre, self.factor, self.space.cosine, vectors, vectors.shape[1] - self.width
-        )
+    def place(self, values: np.ndarray, rows: np.ndarray, vectors: np.ndarray, first: int = 0) -> None:
+        """Write the coordinates of some rows into `vectors`, from column `first` on."""
+        _place(values, rows, self.centre, self.factor, self.space.cosine, vectors, first)
 
     def coordinates(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The coordinates of some rows."""
@@ -118,7 +116,7 @@ def _place(
             shrink = 1 / np.sqrt(squares) if squares > 0 else 0.0
         for feature in range(features):
             target[feature] = (source[feature] - centre[feature]) * factor[feature] * shrink
-        for feature in range(features, len(target)):
+        for feature in range(features, features + -features % LANES):
             target[feature] = 0
 
 

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
+
 from afm_mpi.search.directory import Directory
 from afm_mpi.units.adaptation import Activity
-from afm_mpi.units.records import Records
 
 
 class Search(ABC):
@@ -22,12 +23,16 @@ class Search(ABC):
     directory: Directory | None = None
 
     @abstractmethod
-    def launch(self, records: Records, activity: Activity) -> Records:
-        """Decide where new samples will look, and return them, each addressed to its first rank."""
+    def launch(self, table: np.ndarray, activity: Activity) -> None:
+        """Decide where new samples will look, and address each to its first rank."""
+
+    def arrange(self, addresses: np.ndarray, activity: Activity) -> np.ndarray:
+        """Records for this rank, in the order in which they are quickest to deal with."""
+        return addresses
 
     @abstractmethod
-    def advance(self, records: Records, activity: Activity) -> int:
-        """Take records as far as this rank can, and return how many were dealt with.
+    def advance(self, addresses: np.ndarray, activity: Activity) -> int:
+        """Take records for this rank as far as it can, and return how many were dealt with.
 
         It stops early, perhaps in mid-cascade, when the activity's outbox is full.
         """

@@ -1,8 +1,8 @@
-"""Picking the least few of some scores, which lie in blocks of 16."""
+"""Picking and ordering inside kernels: the least few of some scores, and a counting sort."""
 
 import numpy as np
 
-from afm_mpi.runtime.kernels import inlined
+from afm_mpi.runtime.kernels import inlined, kernel
 from afm_mpi.runtime.simd import LANES, at_most, bit_count, load, lowest_bit, splat
 
 
@@ -37,3 +37,17 @@ def select(scores: np.ndarray, blocks: int, own: np.float32, margin: np.float32,
             bits &= bits - 1
     chosen[0], chosen[first] = chosen[first], chosen[0]
     return max(kept, 1)
+
+
+@kernel
+def sorted_by(values: np.ndarray, keys: np.ndarray, bound: int) -> np.ndarray:
+    """Values in the order of their keys, which lie below a bound. Equal keys keep their order."""
+    places, ordered = np.zeros(bound + 1, np.int64), np.empty_like(values)
+    for key in keys:
+        places[key + 1] += 1
+    for key in range(bound):
+        places[key + 1] += places[key]
+    for place in range(len(values)):
+        ordered[places[keys[place]]] = values[place]
+        places[keys[place]] += 1
+    return ordered

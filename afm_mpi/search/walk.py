@@ -8,18 +8,16 @@ Each greedy step marks the near and far neighbours of the best unit in the same 
 Tiles are runs here, so a unit's slot is its number.
 """
 
-from typing import Any
-
 import numpy as np
 
 from afm_mpi.runtime.chance import random_below, random_bits
-from afm_mpi.runtime.kernels import inlined, kernel, lean_kernel
-from afm_mpi.runtime.simd import LANES, at_most, load, lowest_bit, splat
+from afm_mpi.runtime.kernels import expanded, inlined, kernel, lean_kernel
+from afm_mpi.runtime.simd import LANES, array_at, at_most, load, lowest_bit, splat
 from afm_mpi.search.base import Search
 from afm_mpi.search.far_links import draw_far_links
 from afm_mpi.settings import Settings
 from afm_mpi.units.adaptation import Activity, apply, settle
-from afm_mpi.units.records import SEARCH, WIN, Records
+from afm_mpi.units.records import SEARCH, WIN, Layout, Record, address_of, record_at
 from afm_mpi.units.strip import Strip, Units, row_distance
 
 _EXPLORING = -1  # in a record's progress, which later names the unit whose neighbours are being compared
@@ -39,24 +37,19 @@ class WalkSearch(Search):
         self._far = draw_far_links(lattice, settings.far_links, seed)
         self._neighbours = np.hstack([lattice.neighbours(), self._far[:, :-1]])
 
-    def launch(self, records: Records, activity: Activity) -> Records:
-        count = len(records.heads)
+    def launch(self, table: np.ndarray, activity: Activity) -> None:
+        count, layout = len(table), activity.layout
         visited = np.zeros((count + -count % _WALKERS, 32 * self.stops), np.uint8)
         _walk(self._far, self._hops, activity.random, visited)
-        records.stops.view(np.uint8)[:] = np.packbits(visited[:count], axis=1, bitorder="little")
-        records.heads["progress"] = _EXPLORING
-        _address(self.units, records.heads, records.stops.view(np.uint16))
-        return records
+        layout.stops_of(table).view(np.uint8)[:] = np.packbits(visited[:count], axis=1, bitorder="little")
+        _address(self.units, layout, table)
 
-    def advance(self, records: Records, activity: Activity) -> int:
-        heads, marks = records.heads, records.stops.view(np.uint16)
-        rows = np.flatnonzero(
-            (heads["to"] == self.units.rank) & (heads["kind"] == SEARCH) & (heads["progress"] == _EXPLORING)
-        )
-        for start in range(0, len(rows), _EXPLORED_AT_ONCE):
-            some = rows[start : start + _EXPLORED_AT_ONCE]
-            _explore(self.units, records, marks, some, self._scores(records.vectors[some]))
-        return _advance(self.units, activity, records, marks, self._neighbours)
+    def advance(self, addresses: np.ndarray, activity: Activity) -> int:
+        for start in range(0, len(addresses), _EXPLORED_AT_ONCE):
+            explorers, samples = _explorers(activity.layout, addresses[start : start + _EXPLORED_AT_ONCE])
+            if len(explorers):
+                _explore(self.units, activity.layout, explorers, self._scores(samples))
+        return _advance(self.units, activity, addresses, self._neighbours)
 
     def _scores(self, samples: np.ndarray) -> np.ndarray:
         """Squared distances to all units of the strip, less each sample's own squared length."""
@@ -93,75 +86,98 @@ def _walk(far: np.ndarray, hops: int, random: np.ndarray, visited: np.ndarray) -
                     seen[walker, at[walker]] = 1
 
 
+@expanded
+def _marked(layout: Layout, address: int) -> Record:
+    """A record whose stops are seen as a number for each tile."""
+    vector, head, stops = record_at(layout, address)
+    return Record(vector, head, array_at(stops.ctypes.data, 2 * len(stops), np.uint16))
+
+
 @inlined
-def _next_owner(units: Units, marks: np.ndarray, row: int) -> int:
+def _next_owner(units: Units, marks: np.ndarray) -> int:
     """The owner of the next marked unit, going round from this strip; -1 if none is marked."""
     tiles, first = len(units.tile_owners), units.first_slot // LANES
     for step in range(first, first + tiles):
         tile = step - tiles if step >= tiles else step
-        if marks[row, tile]:
+        if marks[tile]:
             return units.tile_owners[tile]
     return -1
 
 
 @lean_kernel
-def _address(units: Units, heads: np.ndarray, marks: np.ndarray) -> None:
-    for row in range(len(heads)):
-        heads[row].to = _next_owner(units, marks, row)
+def _address(units: Units, layout: Layout, table: np.ndarray) -> None:
+    for row in range(len(table)):
+        record = _marked(layout, address_of(table, row))
+        record.head.progress, record.head.to = _EXPLORING, _next_owner(units, record.stops)
+
+
+@kernel
+def _explorers(layout: Layout, addresses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those of some records that still explore, and a copy of their samples."""
+    found, samples = np.empty_like(addresses), np.empty((len(addresses), layout.width), np.float32)
+    count = 0
+    for address in addresses:
+        record = record_at(layout, address)
+        if record.head.kind == SEARCH and record.head.progress == _EXPLORING:
+            found[count] = address
+            for cell in range(layout.width):
+                samples[count, cell] = record.vector[cell]
+            count += 1
+    return found[:count], samples[:count]
 
 
 @lean_kernel
-def _explore(units: Units, records: Records, marks: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> None:
+def _explore(units: Units, layout: Layout, addresses: np.ndarray, scores: np.ndarray) -> None:
     """Of the marked units in this strip, leave only the one with the best score marked."""
     first = units.first_slot // LANES
-    for place in range(len(rows)):
+    for place in range(len(addresses)):
+        marks = _marked(layout, addresses[place]).stops
         best, least = -1, np.float32(np.inf)
         for tile in range(len(units.keys) // LANES):
             found = load(scores, place * scores.shape[1] + tile * LANES)
-            bits = np.int64(marks[rows[place], first + tile]) & ~at_most(splat(least), found)
-            marks[rows[place], first + tile] = 0
+            bits = np.int64(marks[first + tile]) & ~at_most(splat(least), found)
+            marks[first + tile] = 0
             while bits:
                 slot = tile * LANES + lowest_bit(bits)
                 if scores[place, slot] < least or best < 0:
                     best, least = slot, scores[place, slot]
                 bits &= bits - 1
-        marks[rows[place], first + best // LANES] = 1 << best % LANES
+        marks[first + best // LANES] = 1 << best % LANES
 
 
 @inlined
-def _visit(units: Units, records: Records, marks: np.ndarray, row: int, neighbours: np.ndarray) -> None:
-    head: Any = records.heads[row]
+def _visit(units: Units, record: Record, neighbours: np.ndarray) -> None:
+    head, marks = record.head, record.stops
     first = units.first_slot // LANES
     for tile in range(len(units.keys) // LANES):
-        bits = np.int64(marks[row, first + tile])
-        marks[row, first + tile] = 0
+        bits = np.int64(marks[first + tile])
+        marks[first + tile] = 0
         while bits:
             slot = tile * LANES + lowest_bit(bits)
-            distance = row_distance(units.keys, slot, records.vectors, row * records.vectors.shape[1])
+            distance = row_distance(units.keys, slot, record.vector, 0)
             if distance < head.distance or head.slot < 0:
                 head.distance, head.slot = distance, units.first_slot + slot
             bits &= bits - 1
-    head.to = _next_owner(units, marks, row)
+    head.to = _next_owner(units, marks)
     if head.to < 0 and head.slot != head.progress:
         head.progress = head.slot
         for link in range(neighbours.shape[1]):
             other = neighbours[head.slot, link]
             if other >= 0:
-                marks[row, other // LANES] |= 1 << other % LANES
-        head.to = _next_owner(units, marks, row)
+                marks[other // LANES] |= 1 << other % LANES
+        head.to = _next_owner(units, marks)
     if head.to < 0:
         head.kind, head.to = WIN, units.tile_owners[head.slot // LANES]
 
 
 @lean_kernel
-def _advance(
-    units: Units, activity: Activity, records: Records, marks: np.ndarray, neighbours: np.ndarray
-) -> int:
-    row = 0
-    while settle(units, activity) and row < len(records.heads):
-        while records.heads[row].to == units.rank and records.heads[row].kind == SEARCH:
-            _visit(units, records, marks, row, neighbours)
-        if records.heads[row].to == units.rank:
-            apply(units, activity, records, row)
-        row += 1
-    return row
+def _advance(units: Units, activity: Activity, addresses: np.ndarray, neighbours: np.ndarray) -> int:
+    done = 0
+    while settle(units, activity) and done < len(addresses):
+        record = _marked(activity.layout, addresses[done])
+        while record.head.to == units.rank and record.head.kind == SEARCH:
+            _visit(units, record, neighbours)
+        if record.head.to == units.rank:
+            apply(units, activity, record)
+        done += 1
+    return done

@@ -10,8 +10,9 @@ import numpy as np
 from afm_mpi.runtime.kernels import lean_kernel
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.simd import LANES, at_most, block_distances, lane_minimum, lowest_bit, splat
-from afm_mpi.runtime.together import collect, combine, total
+from afm_mpi.runtime.together import combine, join, total
 from afm_mpi.search.directory import Directory
+from afm_mpi.search.routing import needed_slack
 from afm_mpi.units.strip import Units, row_distance
 
 FIRST_SLACK = 0.5
@@ -25,11 +26,6 @@ class Audit:
 
     search_error: float
     distance: float
-
-
-async def pool(node: Node, vectors: np.ndarray) -> np.ndarray:
-    """All ranks' probes, in rank order."""
-    return np.concatenate(await collect(node, vectors))
 
 
 async def judge(node: Node, units: Units, probes: np.ndarray, found: np.ndarray) -> Audit:
@@ -50,10 +46,9 @@ async def calibrate(
     Each rank judges the probes that it brought: a rank that brought none may have a stale directory.
     """
     _, slots = await _best_slots(node, units.keys, units.first_slot, probes, 0)
-    needed = np.sort(
-        np.hstack(await collect(node, directory.needed_slack(probes[mine], slots[mine] // LANES)))
-    )
-    slack = needed[:, int(len(probes) * (1 - _MISSES / directory.levels))]
+    paths = directory.paths(slots[mine] // LANES)
+    needed = await join(node, needed_slack(directory.current(), probes[mine], paths))
+    slack = np.sort(needed, axis=0)[int(len(probes) * (1 - _MISSES / directory.levels))]
     return np.clip(slack, *_SLACK_RANGE)
 
 

@@ -7,7 +7,7 @@ fraction over the time it was busy.
 import numpy as np
 
 from afm_mpi.runtime.node import Node
-from afm_mpi.runtime.together import collect
+from afm_mpi.runtime.together import join
 
 LEAST_CELLS_LEFT = 1 << 21  # a rank; with less work to come, even asking costs more than it can save
 
@@ -28,7 +28,7 @@ class Balance:
 
     async def review(self, busy: float, stages_left: float) -> bool:
         """Take a stage's busy time into account, and tell whether the fractions have changed."""
-        latest = np.array(await collect(self.node, busy))
+        latest = await join(self.node, np.array([busy]))
         self._busy += latest
         if self._busy.max() < _LEAST_SECONDS:
             return False

@@ -1,20 +1,18 @@
 """The flow of samples through the map: the protocol of one stage.
 
-The first `crew` ranks take part. In each step a rank lets a batch of its samples in, takes all records as far
-as it can, and sends one parcel along each link.
+The first `crew` ranks take part. In each step a rank lets a batch of its samples in, takes them and all
+records that have come as far as it can, and sends one parcel along each link.
 
 Invariants
 ----------
 - Work is bounded only where samples enter: a rank begins step s once its links have finished step
-  s − lag − 1, and it has dealt with all that they sent. Nothing else is ever withheld.
+  s − lag − 1. Nothing else is ever withheld: a rank that must wait serves what comes meanwhile.
 - Unordered, a rank deals with parcels as they come. Ordered, it deals with each link's parcel of step
   s − lag − 1 in its own step s, link by link, so that timing cannot change the result.
-- Tile means spread over the tree, away from their owner, and so reach each rank once and in order.
 - When `run` returns, every record on every rank is spent.
 """
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,12 +20,11 @@ import numpy as np
 from afm_mpi.runtime.messages import message
 from afm_mpi.runtime.node import Node
 from afm_mpi.runtime.quiescence import drain
-from afm_mpi.runtime.simd import LANES
 from afm_mpi.runtime.together import total
 from afm_mpi.search.base import Search
-from afm_mpi.search.directory import summarise_tiles
+from afm_mpi.search.news import News
 from afm_mpi.units.adaptation import Activity
-from afm_mpi.units.records import HEAD, SEARCH, SPENT, Records, sort_records
+from afm_mpi.units.records import SEARCH, SPENT, addressed_to, deal
 from afm_mpi.units.strip import Units
 
 
@@ -40,14 +37,14 @@ class Parcel:
     steps
         How many steps the sender has finished.
     records
-        The arrays of `Records`, or none.
+        A table, if there are any.
     summaries
-        Fresh summaries of tiles, each as [first tile, means, radii].
+        News for the directory, if there is any.
     """
 
     steps: int
-    records: list[np.ndarray]
-    summaries: list[list[Any]]
+    records: np.ndarray | None
+    summaries: list[Any] | None
 
 
 class Flow:
@@ -57,113 +54,109 @@ class Flow:
         self, node: Node, units: Units, search: Search, activity: Activity, crew: int, lag: int, ordered: bool
     ) -> None:
         self.node = node
-        self.units = units
         self.search = search
         self.activity = activity
         self.crew = crew
         self.lag = lag
         self.ordered = ordered
         self.fragments: list[np.ndarray] = []
+        self._news = News(node, search.directory, units.keys, crew) if search.directory else None
         self._links = [rank for rank in node.links.neighbours if max(rank, node.rank) < crew]
-        self._branches = [rank for rank in node.links.branches if rank in self._links]
-        # The link nearest a rank leads to it without leaving the crew.
-        self._ways = np.abs(np.arange(crew)[:, None] - np.array(self._links or [0])).argmin(axis=1)
-        self._unsent: list[Records] = []
-        self._summaries: dict[int, list[list[Any]]] = {link: [] for link in self._links}
+        # The link nearest a rank leads to it without leaving the crew. Only all ranks together form a ring.
+        gaps = np.abs(np.arange(crew)[:, None] - np.array(self._links or [0]))
+        self._ways = (np.minimum(gaps, crew - gaps) if crew == node.size else gaps).argmin(axis=1)
+        self._tables: list[np.ndarray] = []
         self._steps = 0
         self._heard = dict.fromkeys(self._links, 0)
 
-    async def run(self, steps: int, batch: Callable[[int], Records], refresh: int) -> None:
-        """Let `batch(step)` in for each step, publish tile means every `refresh` steps, and drain."""
+    async def fill_directory(self) -> None:
+        """Give the whole crew summaries of all tiles as they are now."""
+        if self._news and self.node.rank < self.crew:
+            await self._news.complete_round()
+
+    async def run(self, steps: int, batch: Callable[[int], np.ndarray], refresh: int) -> None:
+        """Let the table `batch(step)` in at each step, publish news every `refresh` steps, and drain."""
+        layout = self.activity.layout
         for step in range(steps if self.node.rank < self.crew else 0):
             await self._catch_up(self._steps - self.lag)
-            records = batch(step)
-            heads = records.heads
+            table = batch(step)
+            heads = layout.heads(table)
             heads["kind"], heads["slot"], heads["distance"] = SEARCH, -1, np.inf
-            self._advance(self.search.launch(records, self.activity))
-            if (step + 1) % refresh == 0 and self.search.directory is not None and len(self.units.keys):
-                self._spread(
-                    self.node.rank, [self.units.first_slot // LANES, *summarise_tiles(self.units.keys)]
-                )
+            self.search.launch(table, self.activity)
+            await self.node.poll()
+            self._take_parcels()
+            self._tables.append(table)
+            self._work()
+            if self._news and (step + 1) % refresh == 0:
+                self._news.publish()
             self._finish_step()
             await self.node.poll()
         if self.crew == 1:
             return
         if not self.ordered:
-            await drain(self.node, [Parcel], self._handle, self._flush)
+            await drain(self.node, [Parcel], self._accept, self._serve)
             return
         while True:
             await self._catch_up(self._steps)
-            self._keep_outbox()
-            waiting = sum(int((records.heads["to"] != SPENT).sum()) for records in self._unsent)
-            if not await total(self.node, waiting + sum(map(len, self._summaries.values()))):
+            self._work()
+            waiting = sum(np.count_nonzero(layout.heads(table)["to"] != SPENT) for table in self._tables)
+            if not await total(self.node, waiting + bool(self._news and self._news.due)):
+                self._tables = []
                 return
             self._finish_step()
 
     async def _catch_up(self, steps: int) -> None:
-        """Deal with parcels until every link has finished some number of steps."""
+        """Take parcels until every link has finished some number of steps."""
         if self.ordered:
             for step in range(min(self._heard.values(), default=steps), steps):
                 for link in self._links:
-                    self._handle(link, await self.node.receive(Parcel, link))
+                    self._accept(link, await self.node.receive(Parcel, link))
                     assert self._heard[link] == step + 1
             return
         while True:
-            while (entry := self.node.take(Parcel)) is not None:
-                self._handle(*entry)
+            self._take_parcels()
             if min(self._heard.values(), default=steps) >= steps:
                 return
-            self._flush()
+            self._serve()
             await self.node.wait()
 
-    def _handle(self, source: int, parcel: Parcel) -> None:
+    def _take_parcels(self) -> None:
+        while not self.ordered and (entry := self.node.take(Parcel)) is not None:
+            self._accept(*entry)
+
+    def _accept(self, source: int, parcel: Parcel) -> None:
         self._heard[source] = parcel.steps
-        for summary in parcel.summaries:
-            self._spread(source, summary)
-        if parcel.records:
-            heads, stops, vectors = parcel.records
-            self._advance(Records(heads.view(HEAD), stops, vectors))
+        if self._news and parcel.summaries:
+            self._news.hear(source, parcel.summaries)
+        if parcel.records is not None:
+            self._tables.append(parcel.records)
 
-    def _spread(self, source: int, summary: list[Any]) -> None:
-        assert self.search.directory is not None
-        self.search.directory.update(*summary)
-        for branch in self._branches:
-            if branch != source:
-                self._summaries[branch].append(summary)
+    def _serve(self) -> None:
+        self._work()
+        self._send()
 
-    def _advance(self, records: Records) -> None:
-        if self._links:
-            self._unsent.append(records)
-        state = self.activity.state
-        while True:
-            done = self.search.advance(records, self.activity)
-            if done == len(records.heads) and not state["waiting"][0]:
-                return
-            records = records.part(done, len(records.heads))
-            self._keep_outbox()
-
-    def _empty_outbox(self) -> Records:
-        state = self.activity.state[0]
-        if state["fragments"]:
-            self.fragments.append(self.activity.fragments[: state["fragments"]].copy())
-        posted, state["posted"], state["fragments"] = state["posted"], 0, 0
-        return self.activity.outbox.part(0, posted)
-
-    def _keep_outbox(self) -> None:
-        self._unsent.append(Records(*(array.copy() for array in self._empty_outbox())))
+    def _work(self) -> None:
+        """Take the records in hand as far as this rank can. Those that it makes for others join them."""
+        activity, state = self.activity, self.activity.state[0]
+        addresses = self.search.arrange(addressed_to(self.node.rank, activity.layout, self._tables), activity)
+        while len(addresses) or state["waiting"]:
+            addresses = addresses[self.search.advance(addresses, activity) :]
+            if state["fragments"]:
+                self.fragments.append(activity.fragments[: state["fragments"]].copy())
+            if state["posted"]:
+                self._tables.append(activity.outbox[: state["posted"]].copy())
+            state["posted"] = state["fragments"] = 0
 
     def _finish_step(self) -> None:
         self._steps += 1
-        self._flush(everywhere=True)
+        self._send(everywhere=True)
 
-    def _flush(self, everywhere: bool = False) -> None:
+    def _send(self, everywhere: bool = False) -> None:
+        tables, self._tables = self._tables, []
         if not self._links:
             return
-        merged, ends = sort_records([*self._unsent, self._empty_outbox()], self._ways, len(self._links))
-        self._unsent = []
-        for link, (start, stop) in zip(self._links, pairwise([0, *ends.tolist()]), strict=True):
-            if everywhere or stop > start or self._summaries[link]:
-                heads, stops, vectors = merged.part(start, stop)
-                records = [heads.view(np.uint8), stops, vectors] if stop > start else []
-                self.node.send(link, Parcel(self._steps, records, self._summaries[link]))
-                self._summaries[link] = []
+        dealt = deal(self.activity.layout, tables, self._ways, len(self._links))
+        for link, table in zip(self._links, dealt, strict=True):
+            summaries = self._news.take(link) if self._news and link in self._news.due else None
+            if everywhere or len(table) or summaries:
+                self.node.send(link, Parcel(self._steps, table if len(table) else None, summaries))

@@ -6,19 +6,17 @@ import numpy as np
 
 from afm_mpi.runtime.chance import random_state
 from afm_mpi.runtime.node import Node
-from afm_mpi.runtime.simd import LANES
-from afm_mpi.runtime.together import collect
+from afm_mpi.runtime.together import join
 from afm_mpi.samples.feed import Feed
 from afm_mpi.samples.share import GOLDEN
 from afm_mpi.search.base import Search
-from afm_mpi.search.directory import summarise_tiles
-from afm_mpi.training.audit import Audit, calibrate, judge, pool
+from afm_mpi.training.audit import Audit, calibrate, judge
 from afm_mpi.training.flow import Flow
 from afm_mpi.training.history import History
 from afm_mpi.training.plan import UNROUTED_UNITS, Plan, Stage
 from afm_mpi.training.recipe import RARE
 from afm_mpi.units.adaptation import STATE, Activity
-from afm_mpi.units.records import Records
+from afm_mpi.units.records import Layout
 from afm_mpi.units.strip import Strip
 from afm_mpi.units.tally import FRAGMENT
 
@@ -50,9 +48,9 @@ class StageRun:
         self.history = history
         self._edges = np.append(0, np.cumsum(masses))
         self._edges /= self._edges[-1]
-        self._width = sum(strip.widths)
+        self._layout = layout = Layout.of(sum(strip.widths), search.stops)
         settings, rates = plan.settings, plan.rates(stage, lifted=strip.widths[1] > 0)
-        room = max(64, _OUTBOX_CELLS // self._width)
+        room = max(64, _OUTBOX_CELLS // layout.width)
         whole = strip.widths == feed.frame.widths(True)
         boosts = np.empty(0, np.float32)
         if whole and not plan.paper and presence.min() < RARE:
@@ -69,7 +67,8 @@ class StageRun:
             random=random_state(feed.share.seed, node.rank, stage.start),
             state=np.zeros(1, STATE),
             stack=np.empty(len(strip.units.keys) + 1, np.int64),
-            outbox=Records.empty(room, search.stops, self._width),
+            layout=layout,
+            outbox=layout.table(room),
             fragments=np.empty(room, FRAGMENT),
             found=np.full(_MOST_PROBES, -1),
             tally=history.tally,
@@ -80,24 +79,20 @@ class StageRun:
 
     async def train(self, progress: Callable[[int], None]) -> None:
         """Let the stage's samples flow, until all are spent and every cascade has ended."""
-        node, stage, units = self.node, self.stage, self.strip.units
-        if self.search.directory is not None:
-            for summary in await collect(node, (units.first_slot // LANES, *summarise_tiles(units.keys))):
-                self.search.directory.update(*summary)
+        stage, layout = self.stage, self._layout
+        await self._flow.fill_directory()
         count = stage.stop - stage.start
-        buffer = Records.empty(
-            len(self._mine(count // stage.steps + 1, 0)) + 2, self.search.stops, self._width
-        )
+        buffer = layout.table(len(self._mine(count // stage.steps + 1, 0)) + 2)
 
-        def batch(step: int) -> Records:
+        def batch(step: int) -> np.ndarray:
             first, last = (stage.start + count * edge // stage.steps for edge in (step, step + 1))
             mine = self._mine(last - first, (stage.start + step) * GOLDEN % 1)
-            records = buffer.part(0, len(mine))
-            records.heads["index"] = np.arange(first + mine.start, first + mine.stop)
-            self.feed.fill(records.vectors)
+            table = buffer[: len(mine)]
+            self.feed.fill(table, layout.width)
+            layout.heads(table)["index"] = np.arange(first + mine.start, first + mine.stop)
             self.history.drawn += len(mine)
             progress(last)
-            return records
+            return table
 
         refresh = max(1, round(_REFRESH * stage.level.lattice.units * stage.steps / count))
         await self._flow.run(stage.steps, batch, refresh)
@@ -105,12 +100,12 @@ class StageRun:
 
     async def audit(self, count: int) -> Audit:
         """Search for some samples without adapting, and compare with an exhaustive search."""
-        mine = self._mine(count, 0.5)
-        records = Records.empty(len(mine), self.search.stops, self._width)
-        records.heads["index"] = -1 - np.arange(mine.start, mine.stop)
-        self.feed.fill(records.vectors)
-        await self._flow.run(1, lambda step: records, refresh=2)
-        probes = await pool(self.node, records.vectors)
+        mine, layout = self._mine(count, 0.5), self._layout
+        table = layout.table(len(mine))
+        layout.heads(table)["index"] = -1 - np.arange(mine.start, mine.stop)
+        self.feed.fill(table, layout.width)
+        await self._flow.run(1, lambda step: table, refresh=2)
+        probes = await join(self.node, table[:, : layout.width].copy())
         return await judge(self.node, self.strip.units, probes, self._flow.activity.found)
 
     async def slack(self, count: int) -> np.ndarray:
@@ -118,9 +113,9 @@ class StageRun:
         assert self.search.directory is not None
         mine = self._mine(count, 0.5)
         keys = np.empty((len(mine), self.strip.widths[0]), np.float32)
-        self.feed.fill(keys)
+        self.feed.fill(keys, keys.shape[1])
         return await calibrate(
-            self.node, self.strip.units, self.search.directory, await pool(self.node, keys), mine
+            self.node, self.strip.units, self.search.directory, await join(self.node, keys), mine
         )
 
     def _mine(self, count: int, dither: float) -> range:

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from afm_mpi.runtime.chance import random_fraction
-from afm_mpi.runtime.kernels import inlined, lean_kernel
+from afm_mpi.runtime.kernels import expanded, inlined, lean_kernel
 from afm_mpi.runtime.simd import LANES, gap, lane_sum, lesser, load, splat, store
-from afm_mpi.units.records import FIRE, SHARE, SPENT, WIN, Records
-from afm_mpi.units.strip import Units, copy_row, copy_unit
+from afm_mpi.units.records import FIRE, SHARE, SPENT, WIN, Layout, Record, address_of, record_at
+from afm_mpi.units.strip import Units, copy_unit
 from afm_mpi.units.tally import FIRINGS, SAMPLES, UPDATES, Tally, count_cascade, window_of
 
 SAMPLE_RATE, CASCADE_RATE, DRIVE, SHARED_RATE = range(4)  # columns of Activity.rates; the last, one a link
@@ -51,6 +51,8 @@ class Activity(NamedTuple):
         Empty, or for each feature a factor on the steps towards samples.
     spherical
         Keep weights of unit length.
+    outbox
+        A table for the records that units send to other strips.
     found
         A sample with index −1 − i is a probe: it adapts nothing, and its unit is noted in `found[i]`.
     """
@@ -65,7 +67,8 @@ class Activity(NamedTuple):
     random: np.ndarray
     state: np.ndarray
     stack: np.ndarray
-    outbox: Records
+    layout: Layout
+    outbox: np.ndarray
     fragments: np.ndarray
     found: np.ndarray
     tally: Tally
@@ -109,17 +112,16 @@ def normalise_all(units: Units, slots: np.ndarray) -> None:
 
 @inlined
 def _pull(
-    units: Units, activity: Activity, slot: int, vectors: np.ndarray, row: int, rate: np.float32, sample: bool
+    units: Units, activity: Activity, slot: int, vector: np.ndarray, rate: np.float32, sample: bool
 ) -> None:
     """Move a unit towards a sample, or else towards a unit that fired."""
     if sample and activity.averaging:
         units.masses[slot] += rate
         rate /= units.masses[slot]
-    place = row * vectors.shape[1]
-    features = units.keys
+    features, place = units.keys, 0
     if units.rest.shape[1]:
-        _pull_row(units.keys, slot, vectors, place, rate)
-        features, place = units.rest, place + units.keys.shape[1]
+        _pull_row(units.keys, slot, vector, 0, rate)
+        features, place = units.rest, units.keys.shape[1]
     if sample and len(activity.boosts):
         for column in range(0, features.shape[1], LANES):
             own = slot * features.shape[1] + column
@@ -127,10 +129,10 @@ def _pull(
             store(
                 features,
                 own,
-                load(features, own) + rates * gap(load(vectors, place + column), load(features, own)),
+                load(features, own) + rates * gap(load(vector, place + column), load(features, own)),
             )
     else:
-        _pull_row(features, slot, vectors, place, rate)
+        _pull_row(features, slot, vector, place, rate)
     if activity.spherical:
         _normalise(units, slot)
 
@@ -145,15 +147,16 @@ def _drive(units: Units, activity: Activity, slot: int, probability: np.float32)
     state.waiting += gained & (units.grains[slot] == activity.threshold)
 
 
-@inlined
-def _post(units: Units, activity: Activity, kind: int, neighbour: int) -> int:
-    """Address the next record of the outbox, and return its row."""
+@expanded
+def _post(units: Units, activity: Activity, kind: int, neighbour: int) -> Record:
+    """Address the next record of the outbox."""
     state = activity.state[0]
-    head = activity.outbox.heads[state.posted]
+    record = record_at(activity.layout, address_of(activity.outbox, state.posted))
+    head = record.head
     head.index, head.home, head.kind = state.index, state.home, kind
     head.slot, head.to = neighbour, units.tile_owners[neighbour // LANES]
     state.posted += 1
-    return state.posted - 1
+    return record
 
 
 @inlined
@@ -165,7 +168,7 @@ def _span(activity: Activity, index: int) -> int:
 def settle(units: Units, activity: Activity) -> bool:
     """Run the cascade, if there is one, to its end in this strip. Tell whether a record may be taken up."""
     state: Any = activity.state[0]
-    room = len(activity.outbox.heads) - units.near.shape[1]
+    room = len(activity.outbox) - units.near.shape[1]
     while state.waiting and state.posted <= room:
         slot = activity.stack[state.waiting - 1]
         units.grains[slot] -= activity.threshold
@@ -184,7 +187,7 @@ def settle(units: Units, activity: Activity) -> bool:
                 _drive(units, activity, own, activity.rates[span, DRIVE])
                 state.updates += 1
             elif neighbour >= 0:
-                copy_unit(units, slot, activity.outbox.vectors, _post(units, activity, FIRE, neighbour))
+                copy_unit(units, slot, _post(units, activity, FIRE, neighbour).vector)
                 state.crossed = 1
     if state.waiting:
         return False
@@ -204,9 +207,9 @@ def settle(units: Units, activity: Activity) -> bool:
 
 
 @inlined
-def apply(units: Units, activity: Activity, records: Records, row: int) -> None:
+def apply(units: Units, activity: Activity, record: Record) -> None:
     """Spend a record that has reached its unit. `settle` must have allowed it, and must follow."""
-    head = records.heads[row]
+    head = record.head
     head.to = SPENT
     if head.index < 0:
         activity.found[-1 - head.index] = head.slot
@@ -221,7 +224,7 @@ def apply(units: Units, activity: Activity, records: Records, row: int) -> None:
         if head.kind == SHARE
         else CASCADE_RATE
     )
-    _pull(units, activity, slot, records.vectors, row, activity.rates[span, column], head.kind != FIRE)
+    _pull(units, activity, slot, record.vector, activity.rates[span, column], head.kind != FIRE)
     if head.kind != SHARE:
         _drive(units, activity, slot, activity.rates[span, DRIVE])
     if head.kind == FIRE:
@@ -236,12 +239,13 @@ def apply(units: Units, activity: Activity, records: Records, row: int) -> None:
             neighbour = units.near[slot, link]
             own = neighbour - units.first_slot
             if 0 <= own < len(units.keys):
-                _pull(units, activity, own, records.vectors, row, rate, True)
+                _pull(units, activity, own, record.vector, rate, True)
                 updates += 1
             elif neighbour >= 0:
                 posted = _post(units, activity, SHARE, neighbour)
-                activity.outbox.heads[posted].progress = link
-                copy_row(records.vectors, row, activity.outbox.vectors, posted * records.vectors.shape[1])
+                posted.head.progress = link
+                for cell in range(0, len(record.vector), LANES):
+                    store(posted.vector, cell, load(record.vector, cell))
     window = window_of(activity.tally, head.index)
     activity.tally.sums[window, SAMPLES] += head.kind == WIN
     activity.tally.sums[window, UPDATES] += updates

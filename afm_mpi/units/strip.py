@@ -90,17 +90,17 @@ class Strip:
 
 @inlined
 def copy_row(source: np.ndarray, row: int, target: np.ndarray, place: int) -> None:
-    """Copy a row of a matrix to a place in another."""
+    """Copy a row of a matrix to a place in another array."""
     width = source.shape[1]
     for column in range(0, width, LANES):
         store(target, place + column, load(source, row * width + column))
 
 
 @inlined
-def copy_unit(units: Units, slot: int, vectors: np.ndarray, row: int) -> None:
-    """Copy the vector in one of the strip's slots to a row."""
-    copy_row(units.keys, slot, vectors, row * vectors.shape[1])
-    copy_row(units.rest, slot, vectors, row * vectors.shape[1] + units.keys.shape[1])
+def copy_unit(units: Units, slot: int, vector: np.ndarray) -> None:
+    """Copy the vector in one of the strip's slots."""
+    copy_row(units.keys, slot, vector, 0)
+    copy_row(units.rest, slot, vector, units.keys.shape[1])
 
 
 @inlined
@@ -117,4 +117,4 @@ def row_distance(table: np.ndarray, row: int, samples: np.ndarray, place: int) -
 @lean_kernel
 def _read(units: Units, slots: np.ndarray, vectors: np.ndarray) -> None:
     for row in range(len(slots)):
-        copy_unit(units, slots[row], vectors, row)
+        copy_unit(units, slots[row], vectors[row])
