@@ -57,7 +57,7 @@ def _unhindered(runs: pd.DataFrame) -> None:
         quality = [f"{run.search_error[-1]:.1%}", f"{run.quantization_error:.4f}", drift]
         if run.kind == "measured":
             cost = f"{1e6 * run.seconds / run.trained_samples:.2f}"
-            times = [f"{run.seconds:.3g}", _shown(gain, "{:.2f}×"), cost, f"{last_level_samples(run):.0f}"]
+            times = [f"{run.seconds:.3g}", cost, f"{last_level_samples(run):.0f}"]
             real.append([name, run.ranks, *times, *quality])
         elif run.kind == "simulated" and (alone is not None and run.ranks > 1):
             waiting = (
@@ -68,10 +68,23 @@ def _unhindered(runs: pd.DataFrame) -> None:
             times = [f"{run.seconds:.3g}", f"{gain / run.ranks:.0%}", f"{work:.2f}×", f"{waiting:.0%}", check]
             simulated.append([name, run.ranks, *times, *quality])
     quality = ["F", "Q", "Q against one rank"]
-    header = ["Seconds", "Speed-up", "µs a sample", "Last level's samples a unit"]
+    header = ["Seconds", "µs a sample", "Last level's samples a unit"]
     print_table("Real ranks", ["Map", "Ranks", *header, *quality], real)
     header = ["Seconds", "Efficiency", "Work against one rank", "Waiting", "Simulated / real seconds"]
     print_table("Simulated ranks", ["Map", "Ranks", *header, *quality], simulated)
+
+
+def _speed_up(results: Path) -> None:
+    rows = []
+    for run in read_runs(results, "speed-up").itertuples():
+        gains, bounds = run.alone / run.together, run.ranks * run.alone / run.side_by_side
+        times = [f"{np.median(seconds):.3g}" for seconds in (run.alone, run.together)]
+        ratios = [
+            f"{np.median(some):.2f}× ({some.min():.2f} to {some.max():.2f})" for some in (gains, bounds)
+        ]
+        rows.append([f"{run.dataset} {run.side}×{run.side}", run.rounds, *times, *ratios])
+    header = ["Map", "Rounds", "One rank's seconds", "Two ranks'", "Speed-up", "Of two independent jobs"]
+    print_table("Two ranks against one", header, rows)
 
 
 def _hindered(runs: pd.DataFrame) -> None:
@@ -145,6 +158,7 @@ def _guarantees(results: Path) -> None:
 @results_argument
 def main(results: Path) -> None:
     """Print the tables of whichever runs RESULTS holds, as Markdown."""
+    _speed_up(results)
     if not (runs := read_runs(results, "scaling")).empty:
         _unhindered(runs)
         _hindered(runs)

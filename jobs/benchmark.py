@@ -23,7 +23,7 @@ def _large_map(contest: Contest, side: int) -> list[tuple[str, int]]:
 
 
 def _reference(contest: Contest) -> None:
-    contest.reference(contest.cases(), [0.5], SEEDS)
+    contest.reference(contest.cases(), [0.5])
     contest.reference([*contest.cases(_HEADLINE)], [0.3, 1.0], [0])
     contest.reference(_large_map(contest, 128), [0.5], [0])
 

@@ -30,6 +30,7 @@ from jobs.trials import Trial, run_trials
 Case = tuple[str, int]  # a data set and a map's side
 
 SEEDS = range(3)
+_FEW_ROWS, _MANY_SEEDS = 1000, range(20)  # on so few rows, Q varies by up to 3% from seed to seed
 _CLOSE = 1.15  # a peer that is estimated within this factor of the fastest may really be the fastest
 
 
@@ -75,10 +76,16 @@ class Contest:
     def _judged(self, weights: np.ndarray, dataset: str) -> dict[str, float]:
         return judge(weights, self.data.load(dataset, "test"))
 
-    def _epochs(self, dataset: str, side: int) -> int:
-        return standard_epochs(side, len(np.load(self.data.path(dataset, "train"), mmap_mode="r")))
+    def _rows(self, dataset: str) -> int:
+        return len(np.load(self.data.path(dataset, "train"), mmap_mode="r"))
 
-    def reference(self, cases: list[Case], final_sigmas: Sequence[float], seeds: Sequence[int]) -> None:
+    def _epochs(self, dataset: str, side: int) -> int:
+        return standard_epochs(side, self._rows(dataset))
+
+    def _seeds(self, dataset: str) -> range:
+        return _MANY_SEEDS if self._rows(dataset) < _FEW_ROWS and self.study.size == "full" else SEEDS
+
+    def reference(self, cases: list[Case], final_sigmas: Sequence[float], seeds: Sequence[int] = ()) -> None:
         """The batch SOM's quality. From equal starts, the peers' maps differ only by rounding and ties."""
 
         def measure(dataset: str, side: int, final_sigma: float, seed: int) -> dict[str, float]:
@@ -87,12 +94,14 @@ class Contest:
                 weights = train_peer(self.peers[0], self.data.load(dataset, "train"), schedule, seed)
             return self._judged(weights, dataset)
 
-        for seed, (dataset, side), sigma in itertools.product(seeds, cases, final_sigmas):
-            self.study.run("reference", measure, dataset=dataset, side=side, final_sigma=sigma, seed=seed)
+        for (dataset, side), sigma in itertools.product(cases, final_sigmas):
+            for seed in seeds or self._seeds(dataset):
+                self.study.run("reference", measure, dataset=dataset, side=side, final_sigma=sigma, seed=seed)
 
     def _measure_ours(
-        self, dataset: str, side: int, cores: int, seeds: Sequence[int] = SEEDS, **settings: Any
+        self, dataset: str, side: int, cores: int, seeds: Sequence[int] = (), **settings: Any
     ) -> dict[str, Any]:
+        seeds = seeds or self._seeds(dataset)
         trials = [Trial(Settings(shape=(side, side), seed=seed, **settings)) for seed in seeds]
         outcomes = run_trials(self.study, self.data.path(dataset, "train"), trials, cores)
         results = [{**outcome.record, **self._judged(outcome.weights, dataset)} for outcome in outcomes]
@@ -100,7 +109,7 @@ class Contest:
         return {"kind": timing_kind(cores), **{key: np.mean([run[key] for run in results]) for key in keys}}
 
     def ours(self, cases: list[Case]) -> None:
-        """Our default recipe: means over three seeds."""
+        """Our default recipe: means over several seeds."""
         for cores, (dataset, side) in itertools.product(self.cores, cases):
             self.study.run("ours", self._measure_ours, dataset=dataset, side=side, cores=cores)
 

@@ -12,7 +12,7 @@ from afm_mpi.runtime.memory import Network
 from afm_mpi.settings import Settings
 from jobs.datasets import Datasets
 from jobs.judge import judge
-from jobs.launch import run_json, run_module
+from jobs.launch import run_json, run_module, seconds_of
 from jobs.results import Study
 from jobs.trials import Outcome, Trial, run_trials, simulate_trial
 
@@ -111,7 +111,7 @@ def memory(study: Study, data: Datasets) -> None:
                 for _ in range(copies):
                     samples.tofile(file)
             words = [allowance, folder, "train", path, "--map", f"{side}x{side}", "-o", folder / "map.h5"]
-            seconds = run_module("jobs.capped", words, ranks, study.launcher)
+            seconds = seconds_of(run_module, "jobs.capped", words, ranks, study.launcher)
             peaks = [int(peak.read_text()) for peak in folder.glob("*.peak")]
             sizes = {"allowance_bytes": allowance, "input_bytes": path.stat().st_size}
         return {**sizes, "peak_bytes": max(peaks), "seconds": seconds}

@@ -72,8 +72,8 @@ def timing_kind(ranks: int) -> str:
     return "measured" if ranks <= cores else "oversubscribed"
 
 
-def run_module(module: str, arguments: Sequence[object], ranks: int = 1, launcher: str = "") -> float:
-    """Run one of this checkout's modules in fresh processes of one thread; return the seconds it took."""
+def run_module(module: str, arguments: Sequence[object], ranks: int = 1, launcher: str = "") -> str:
+    """Run one of this checkout's modules in fresh processes of one thread, and return what it prints."""
     search = [str(Path(__file__).resolve().parent.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = {**ONE_THREAD, "PYTHONPATH": os.pathsep.join(search)}
-    return run_timed([sys.executable, "-m", module, *arguments], ranks, launcher, environment)[1]
+    return run_timed([sys.executable, "-m", module, *arguments], ranks, launcher, environment)[0]

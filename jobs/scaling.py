@@ -1,6 +1,7 @@
 """Scaling of both programs, on real and simulated ranks. analysis/scaling.py and targets.py read it."""
 
 import itertools
+import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,13 +9,14 @@ from functools import partial
 from typing import Any
 
 import click
+import numpy as np
 
 from afm_mpi.runtime.memory import Network
 from afm_mpi.settings import Settings
 from jobs import guarantees
 from jobs.datasets import Datasets, data_option
 from jobs.judge import judge
-from jobs.launch import timing_kind
+from jobs.launch import run_module, timing_kind
 from jobs.loading_scaling import measure_loading
 from jobs.results import Study, parts_argument, study_options
 from jobs.trials import Trial, run_trials, simulate_trial
@@ -70,8 +72,19 @@ class Scaling:
         quality = judge(outcome.weights, self.data.load(dataset, "test")[:_JUDGED_ROWS])
         return {**outcome.record, **quality, "kind": kind, "features": outcome.weights.shape[2]}
 
+    def speed_up(self) -> None:
+        """Two ranks against one, in turns."""
+
+        def measure(dataset: str, side: int, ranks: int, rounds: int) -> dict[str, Any]:
+            arguments = [self.data.path(dataset, "train"), side, rounds]
+            printed = run_module("jobs.speed_up", arguments, ranks, self.study.launcher)
+            return {name: np.array(seconds) for name, seconds in json.loads(printed).items()}
+
+        for dataset, side, rounds in ("fashion", 128, 15), ("large", 512, 5):
+            self.study.run("speed-up", measure, dataset=dataset, side=self.side(side), ranks=2, rounds=rounds)
+
     def pairs(self) -> None:
-        """Two ranks against one."""
+        """Cost and quality on one rank and on two."""
         for ranks in (1, 2):
             self.train(self.side(128), ranks, dataset="fashion")
             self.train(self.side(128), ranks)
@@ -117,8 +130,9 @@ class Scaling:
             self.train(round(self.side(128) * math.sqrt(ranks)), ranks, simulated=True)
 
     def simulated_thousand(self) -> None:
-        """1,024 simulated ranks, which take long. On a million units they would also need over 23 GB."""
-        self.train(self.side(512), self.study.pick(tiny=8, quick=64, full=1024), simulated=True)
+        """1,024 simulated ranks, whose copies of the directory take most of 20 GB in one process."""
+        for ranks in (1, self.study.pick(tiny=8, quick=64, full=1024)):
+            self.train(self.side(1024), ranks, simulated=True)
 
     def loading(self) -> None:
         """Strong and weak scaling of loading-mpi, on real and simulated ranks."""
@@ -136,6 +150,7 @@ def _guarantee(part: Callable[[Study, Datasets], None]) -> Callable[[Scaling], N
 
 
 PARTS: dict[str, Callable[[Scaling], None]] = {
+    "speed-up": Scaling.speed_up,
     "pairs": Scaling.pairs,
     "million": Scaling.million,
     "hindered": Scaling.hindered,

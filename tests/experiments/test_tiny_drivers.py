@@ -107,10 +107,12 @@ def test_the_benchmark(data, study, tmp_path, monkeypatch):
 
 def test_scaling(data, study, tmp_path):
     parts = ["simulated", "simulated-curves", "loading", "rank-counts", "sorted-rows", "hindered"]
+    parts += ["speed-up"]
     parts += ["memory"] * (sys.platform == "linux")
     results = drive(scaling, data, study, *parts, "--ranks", 1)
     printed = invoke(analysis.targets, results) + invoke(analysis.scaling, results, "--figures", tmp_path)
-    assert "Two ranks, hindered" in printed and "Simulated ranks" in printed and "nan" not in printed
+    assert all(title in printed for title in ("Two ranks against one", "hindered", "Simulated ranks"))
+    assert "nan" not in printed
     names = {f"{program}-{kind}" for program in ("afm", "loading") for kind in ("scaling", "traffic", "busy")}
     assert drawn(tmp_path) == {*names, "afm-hindered"}
 
