@@ -137,6 +137,11 @@ class Settings:
         if self.clusters is not None and self.clusters > rows * columns:
             raise InputError(f"a {rows}x{columns} map has too few units for {self.clusters} clusters")
 
+    @property
+    def chosen_labelling(self) -> str:
+        """The labelling that was asked for, or else the preset's."""
+        return self.labelling or ("nearest" if self.preset == "paper" else "vote")
+
     def as_dict(self) -> dict[str, Any]:
         """The settings as JSON values."""
         return {

@@ -73,7 +73,7 @@ async def describe(node: Node, searcher: Searcher, source: Source) -> Map:
     """The searcher's map, with what the data says of its units, on every rank. All ranks call this."""
     som = searcher.som
     lattice, settings = som.lattice, som.settings
-    by_vote = (settings.labelling or ("nearest" if settings.preset == "paper" else "vote")) == "vote"
+    by_vote = settings.chosen_labelling == "vote"
     ballot = Ballot(len(source.classes)) if source.classes and by_vote else None
     hits, bins = np.zeros(lattice.units, np.int64), Tally()
     await searcher.warm_up(node, source)

@@ -68,7 +68,7 @@ def _pack(value: Any, head: bytearray, parts: list[np.ndarray]) -> Any:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         if value.nbytes > _LARGEST_INLINE:
             place = -1 - len(parts)
-            parts.append(value.ravel().view(np.uint8))
+            parts.append(np.ravel(np.asarray(value)).view(np.uint8))
         else:
             place = len(head)
             head += value.tobytes()

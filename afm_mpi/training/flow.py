@@ -38,13 +38,13 @@ class Parcel:
         How many steps the sender has finished.
     records
         A table, if there are any.
-    summaries
-        News for the directory, if there is any.
+    news
+        What `News.take` gave, if any was due.
     """
 
     steps: int
     records: np.ndarray | None
-    summaries: list[Any] | None
+    news: list[Any] | None
 
 
 class Flow:
@@ -126,8 +126,8 @@ class Flow:
 
     def _accept(self, source: int, parcel: Parcel) -> None:
         self._heard[source] = parcel.steps
-        if self._news and parcel.summaries:
-            self._news.hear(source, parcel.summaries)
+        if self._news and parcel.news:
+            self._news.hear(source, parcel.news)
         if parcel.records is not None:
             self._tables.append(parcel.records)
 
@@ -157,6 +157,6 @@ class Flow:
             return
         dealt = deal(self.activity.layout, tables, self._ways, len(self._links))
         for link, table in zip(self._links, dealt, strict=True):
-            summaries = self._news.take(link) if self._news and link in self._news.due else None
-            if everywhere or len(table) or summaries:
-                self.node.send(link, Parcel(self._steps, table if len(table) else None, summaries))
+            news = self._news.take(link) if self._news and link in self._news.due else None
+            if everywhere or len(table) or news:
+                self.node.send(link, Parcel(self._steps, table if len(table) else None, news))

@@ -182,6 +182,5 @@ async def resolve(
         side = max(side, math.ceil(math.sqrt(settings.clusters or 1)))
         values["shape"] = (side + (side % 2 if settings.toroidal else 0),) * 2
     values["seed"] = await agree_on_seed(node, settings.seed)
-    if settings.labelling is None:
-        values["labelling"] = "nearest" if settings.preset == "paper" else "vote"
+    values["labelling"] = settings.chosen_labelling
     return Plan(replace(settings, **values), source, continued=start is not None)  # type: ignore[arg-type]

@@ -1,10 +1,13 @@
 """The flow of samples and firings, under many simulated schedules."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from training_runs import blobs, fit, low_rank, quantization_error
 
 from afm_mpi.runtime.memory import Network
+from afm_mpi.search import news
 from afm_mpi.training import balance, run, stage
 from afm_mpi.training.plan import Plan
 
@@ -69,6 +72,23 @@ def test_reproducible_runs_ignore_timing(ranks, preset, lag, thin_strips):
     runs = [fit(rows, ranks, network(seed), reproducible=True, **settings)[0] for seed in range(5)]
     assert all(np.array_equal(runs[0], other) for other in runs)
     assert not np.array_equal(*(fit(rows, ranks, network(seed), **settings)[0] for seed in (0, 3)))
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("ranks", [5, 16, 27])
+def test_news_published_within_a_stage_reaches_every_rank(ranks, ordered, thin_strips, monkeypatch):
+    directories, rounds = defaultdict(list), []
+    train, publish = stage.StageRun.train, news.News.publish
+
+    async def watched(self, progress):
+        await train(self, progress)
+        directories[self.stage.start].append(self.search.directory.current().means.tobytes())
+
+    monkeypatch.setattr(stage.StageRun, "train", watched)
+    monkeypatch.setattr(news.News, "publish", lambda self: rounds.append(publish(self)))
+    fit(ROWS, ranks, network(ranks), shape=(32, 32), samples=40_000, without=["levels"], reproducible=ordered)
+    assert len(rounds) >= 3 * ranks * len(directories)
+    assert all(len(copies) == ranks and len(set(copies)) == 1 for copies in directories.values())
 
 
 @pytest.fixture(scope="module")
