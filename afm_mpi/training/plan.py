@@ -100,7 +100,8 @@ class Plan:
                 min(units // (8 * crew), (1 << 21) // width),
                 16,
             )
-            checks = 4 if last and units > UNROUTED_UNITS else 1
+            # A check follows a drain, which costs the more the more ranks there are.
+            checks = (4 if crew < 8 else 2) if last and units > UNROUTED_UNITS else 1
             least_steps = (
                 1
                 if crew == 1 and units <= UNROUTED_UNITS
