@@ -10,6 +10,7 @@ Invariants
 - Unordered, a rank deals with parcels as they come. Ordered, it deals with each link's parcel of step
   s − lag − 1 in its own step s, link by link, so that timing cannot change the result.
 - When `run` returns, every record on every rank is spent.
+- A crew of one neither drains nor holds the other ranks up. Parcels that it finds are for a later stage.
 """
 
 from collections.abc import Callable
@@ -121,7 +122,7 @@ class Flow:
             await self.node.wait()
 
     def _take_parcels(self) -> None:
-        while not self.ordered and (entry := self.node.take(Parcel)) is not None:
+        while self._links and not self.ordered and (entry := self.node.take(Parcel)) is not None:
             self._accept(*entry)
 
     def _accept(self, source: int, parcel: Parcel) -> None:

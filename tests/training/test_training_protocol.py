@@ -8,7 +8,7 @@ from training_runs import blobs, fit, low_rank, quantization_error
 
 from afm_mpi.runtime.memory import Network
 from afm_mpi.search import news
-from afm_mpi.training import balance, run, stage
+from afm_mpi.training import balance, flow, run, stage
 from afm_mpi.training.plan import Plan
 
 ROWS, LABELS = blobs(4000)
@@ -54,6 +54,27 @@ def test_every_sample_and_firing_is_applied_exactly_once(first_seed, thin_strips
         assert (counts @ edges[:-1] <= history["firings"]).all(), seed
         assert (counts @ (edges[1:] - 1) >= history["firings"]).all(), seed
         assert history["rank_samples"].sum() == samples
+
+
+@pytest.mark.parametrize("ranks", [3, 7])
+def test_a_rank_that_sat_out_small_levels_cannot_send_into_them(ranks, monkeypatch):
+    """Rank 0 trains the first levels alone, while the next level's crew is already letting samples in."""
+    accept, crews = flow.Flow._accept, set()
+
+    def checked(self, source, parcel):
+        crews.add(self.crew)
+        if parcel.records is not None:
+            index = self.activity.layout.heads(parcel.records)["index"]
+            spans = (index[index >= 0] - self.activity.first_index) * self.activity.spans_a_sample
+            assert ((spans >= 0) & (spans < len(self.activity.rates))).all()
+        accept(self, source, parcel)
+
+    monkeypatch.setattr(flow.Flow, "_accept", checked)
+    for seed in range(12):
+        slow = Network(seed=seed, slowdown={0: 30.0})
+        weights, _ = fit(ROWS, ranks, slow, shape=(32, 32), samples=9000, reproducible=seed % 4 == 0)
+        assert np.isfinite(weights).all()
+    assert 1 < min(crews) < ranks
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
