@@ -136,7 +136,7 @@ def _busy_and_waiting(runs: pd.DataFrame, program: str, figures: Path) -> None:
 
 
 def _against_lock_step(runs: pd.DataFrame, figures: Path) -> None:
-    runs = runs[(runs.kind != "simulated") & (runs.ranks == 2) & (runs["mode"] != "reproducible")]
+    runs = runs[(runs.kind != "simulated") & (runs.ranks == 2)]
     if not (runs["mode"] == "lock-step").any():
         return
     runs = runs[runs.extent == runs.extent.mode().max()].assign(milliseconds=1e3 * runs.latency)

@@ -77,14 +77,12 @@ def _unhindered(runs: pd.DataFrame) -> None:
 def _speed_up(results: Path) -> None:
     rows = []
     for run in read_runs(results, "speed-up").itertuples():
-        gains, bounds = run.alone / run.together, run.ranks * run.alone / run.side_by_side
-        times = [f"{np.median(seconds):.3g}" for seconds in (run.alone, run.together)]
-        ratios = [
-            f"{np.median(some):.2f}× ({some.min():.2f} to {some.max():.2f})" for some in (gains, bounds)
-        ]
-        rows.append([f"{run.dataset} {run.side}×{run.side}", run.rounds, *times, *ratios])
-    header = ["Map", "Rounds", "One rank's seconds", "Two ranks'", "Speed-up", "Of two independent jobs"]
-    print_table("Two ranks against one", header, rows)
+        ratios = [run.alone / run.together, run.ranks * run.alone / run.side_by_side]
+        ratios += [run.delayed / run.together, run.ordered / run.together]
+        cells = [f"{np.median(some):.2f}× ({some.min():.2f} to {some.max():.2f})" for some in ratios]
+        rows.append([f"{run.dataset} {run.side}×{run.side}", run.rounds, *cells])
+    header = ["Speed-up", "Of two independent jobs", "Time with 1 ms a message", "Time with `--reproducible`"]
+    print_table("Two ranks against one", ["Map", "Rounds", *header], rows)
 
 
 def _hindered(runs: pd.DataFrame) -> None:

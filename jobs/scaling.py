@@ -26,7 +26,6 @@ CLUSTER = Network(measured=True, latency=5e-6, bandwidth=5e9, message_cost=1e-5)
 
 _MODES: dict[str, dict[str, Any]] = {
     "asynchronous": {},
-    "reproducible": {"reproducible": True},
     "lock-step": {"reproducible": True, "lag": 0},
 }
 _REPEATS = 3  # of short runs on real ranks; the median is kept
@@ -73,7 +72,7 @@ class Scaling:
         return {**outcome.record, **quality, "kind": kind, "features": outcome.weights.shape[2]}
 
     def speed_up(self) -> None:
-        """Two ranks against one, in turns."""
+        """Two ranks against one, and the costs of latency and reproducibility, in turns."""
 
         def measure(dataset: str, side: int, ranks: int, rounds: int) -> dict[str, Any]:
             arguments = [self.data.path(dataset, "train"), side, rounds]
@@ -96,16 +95,13 @@ class Scaling:
         self.train(self.side(1024), 2)
 
     def hindered(self) -> None:
-        """A slow rank, latency and reproducibility, each against lock-step."""
-        for mode in _MODES:
-            self.train(self.side(512), 2, mode=mode)
-        self.train(self.side(512), 2, latency=1e-3)
-        for mode in ("asynchronous", "lock-step"):
-            self.train(self.side(512), 2, mode=mode, slowdown=4)
+        """A slow rank, against lock-step."""
+        for mode, slowdown in itertools.product(_MODES, (1, 4)):
+            self.train(self.side(512), 2, mode=mode, slowdown=slowdown)
 
     def sweeps(self) -> None:
         """More slowdowns and latencies, on a smaller map, for the plot."""
-        for mode in ("asynchronous", "lock-step"):
+        for mode in _MODES:
             for slowdown in (1, 2, 4):
                 self.train(self.side(256), 2, mode=mode, slowdown=slowdown)
             for latency in (1e-3, 3e-3):

@@ -63,8 +63,11 @@ def simulate_trial(samples: Path, trial: Trial, ranks: int) -> Outcome:
     source = from_memory(np.load(samples))
     with threadpool_limits(1):
         simulate(lambda node: warm_up(node, source, trial.settings), min(ranks, 2), Chords)
-        gc.freeze()
-        strips = simulate(lambda node: train(node, source, trial.settings), ranks, Chords, trial.network)
+        gc.disable()  # a collection would look over all ranks' objects, and be charged to one of them
+        try:
+            strips = simulate(lambda node: train(node, source, trial.settings), ranks, Chords, trial.network)
+        finally:
+            gc.enable()
     return _join(strips)
 
 
