@@ -3,7 +3,8 @@
 #
 #   jobs/slurm/one-node.sh COMMAND...
 #
-# Needs Debian's slurmctld, slurmd, slurm-client and munge. The node claims 8 CPUs whatever it has.
+# Needs Debian's slurmctld, slurmd, slurm-client and munge, and libpmix-dev for Open MPI.
+# The node claims 8 CPUs whatever it has.
 set -euo pipefail
 : "${1:?usage: one-node.sh COMMAND...}"
 PATH=$PATH:/usr/sbin
