@@ -111,8 +111,8 @@ def test_scaling(data, study, tmp_path):
     parts += ["memory"] * (sys.platform == "linux")
     results = drive(scaling, data, study, *parts, "--ranks", 1)
     printed = invoke(analysis.targets, results) + invoke(analysis.scaling, results, "--figures", tmp_path)
-    assert all(title in printed for title in ("Two ranks against one", "hindered", "Simulated ranks"))
-    assert "nan" not in printed
+    assert "Two ranks, hindered" in printed and "Simulated ranks" in printed and "nan" not in printed
+    assert "Two ranks against one" in printed
     names = {f"{program}-{kind}" for program in ("afm", "loading") for kind in ("scaling", "traffic", "busy")}
     assert drawn(tmp_path) == {*names, "afm-hindered"}
 
